@@ -6,11 +6,6 @@
 
 namespace npuc {
 
-int64_t byteSize(DType dtype) {
-  static constexpr std::array<int64_t, 13> sizes = {2, 4, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
-  return sizes[static_cast<int>(dtype)];
-}
-
 bool isFloat(DType dtype) {
   return dtype <= DType::F64;
 }

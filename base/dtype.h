@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,7 +12,10 @@ namespace npuc {
 /// Artifacts store these numbers: add at the end.
 enum class DType : uint8_t { F16, F32, BF16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool };
 
-int64_t byteSize(DType dtype);
+constexpr int64_t byteSize(DType dtype) {
+  constexpr std::array<uint8_t, 13> sizes = {2, 4, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  return sizes[static_cast<int>(dtype)];
+}
 bool isFloat(DType dtype);
 
 /// "f16", "i32", "bool".

@@ -6,33 +6,58 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace npuc {
 namespace {
 
+struct CopyAxis {
+  int64_t extent = 1;
+  int64_t sourceStride = 0;
+  int64_t targetStride = 0;
+};
+
 template <typename Word>
-void copyRow(const std::byte *source, int64_t sourceStride, std::byte *target, int64_t targetStride,
-             int64_t length) {
-  if (sourceStride == 1 && targetStride == 1) {
-    std::memcpy(target, source, length * sizeof(Word));
-    return;
+void copyPlane(const std::byte *source, std::byte *target, CopyAxis rows, CopyAxis columns) {
+  const bool isContiguous = columns.sourceStride == 1 && columns.targetStride == 1;
+  // A transposition goes strip by strip, so that the lines which it reads stay in the cache.
+  const int64_t strip = isContiguous ? columns.extent : 16;
+  for (int64_t first = 0; first < columns.extent; first += strip) {
+    const int64_t length = std::min(strip, columns.extent - first);
+    for (int64_t row = 0; row < rows.extent; ++row) {
+      const Word *from =
+          reinterpret_cast<const Word *>(source) + row * rows.sourceStride + first * columns.sourceStride;
+      Word *to = reinterpret_cast<Word *>(target) + row * rows.targetStride + first * columns.targetStride;
+      if (isContiguous)
+        std::memcpy(to, from, length * sizeof(Word));
+      for (int64_t i = 0; !isContiguous && i < length; ++i)
+        to[i * columns.targetStride] = from[i * columns.sourceStride];
+    }
   }
-  for (int64_t i = 0; i < length; ++i)
-    reinterpret_cast<Word *>(target)[i * targetStride] =
-        reinterpret_cast<const Word *>(source)[i * sourceStride];
 }
 
-auto rowCopier(DType dtype) {
+auto planeCopier(DType dtype) {
   switch (byteSize(dtype)) {
   case 1:
-    return copyRow<uint8_t>;
+    return copyPlane<uint8_t>;
   case 2:
-    return copyRow<uint16_t>;
+    return copyPlane<uint16_t>;
   case 4:
-    return copyRow<uint32_t>;
+    return copyPlane<uint32_t>;
   default:
-    return copyRow<uint64_t>;
+    return copyPlane<uint64_t>;
   }
+}
+
+/// Takes the axis along which `strides` steps least out of `shape`.
+CopyAxis takeFastestAxis(Shape &shape, const Strides &strides, const Strides &sourceStrides,
+                         const Strides &targetStrides) {
+  int best = -1;
+  for (int axis = 0; axis < count(shape); ++axis)
+    if (shape[axis] > 1 && (best < 0 || std::abs(strides[axis]) <= std::abs(strides[best])))
+      best = axis;
+  return best < 0 ? CopyAxis()
+                  : CopyAxis{std::exchange(shape[best], 1), sourceStrides[best], targetStrides[best]};
 }
 
 /// Some exporters put tensors at odd offsets of an external file.
@@ -111,21 +136,16 @@ void copyStrided(DType dtype, const Shape &shape, const std::byte *source, const
                  std::byte *target, const Strides &targetStrides) {
   if (elementCount(shape) == 0)
     return;
-  // Rows run along the last axis that has more than one element.
-  int inner = count(shape) - 1;
-  while (inner > 0 && shape[inner] == 1)
-    --inner;
-  const auto copy = rowCopier(dtype);
-  if (inner < 0)
-    return copy(source, 1, target, 1, 1);
-
+  Shape planes = shape;
+  const CopyAxis columns = takeFastestAxis(planes, targetStrides, sourceStrides, targetStrides);
+  const CopyAxis rows = takeFastestAxis(planes, sourceStrides, sourceStrides, targetStrides);
+  const auto copy = planeCopier(dtype);
   const int64_t size = byteSize(dtype);
-  const Shape rows(shape.begin(), shape.begin() + inner);
-  std::vector<int64_t> index(rows.size());
+  std::vector<int64_t> index(planes.size());
   do {
-    copy(source + offsetOf(index, sourceStrides) * size, sourceStrides[inner],
-         target + offsetOf(index, targetStrides) * size, targetStrides[inner], shape[inner]);
-  } while (nextIndex(index, rows));
+    copy(source + offsetOf(index, sourceStrides) * size, target + offsetOf(index, targetStrides) * size, rows,
+         columns);
+  } while (nextIndex(index, planes));
 }
 
 std::string toString(DType dtype, const Shape &shape) {

@@ -1,9 +1,11 @@
 #include "passes/assign_formats.h"
 
 #include "base/arithmetic.h"
+#include "compiler/ir/op_def.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/ops/rewriter.h"
 
+#include <algorithm>
 #include <map>
 
 namespace npuc {
@@ -13,9 +15,7 @@ using ir::ValueId;
 
 class FormatAssigner {
 public:
-  explicit FormatAssigner(const ir::Graph &graph) : graph_(graph), rewriter_(graph) {}
-
-  ir::Graph run() && {
+  explicit FormatAssigner(const ir::Graph &graph) : graph_(graph), rewriter_(graph) {
     for (const ir::Node &old : graph_.nodes) {
       ir::Node node = rewriter_.translate(old);
       rewriter_.setOrigins({});
@@ -24,6 +24,11 @@ public:
         node.inputs[operand] = convert(node.inputs[operand], wanted[operand]);
       rewriter_.append(old, std::move(node));
     }
+  }
+
+  Format formatOf(ValueId old) { return rewriter_.typeOf(rewriter_.lookUp(old)).format; }
+
+  ir::Graph finish() && {
     return std::move(rewriter_).finish([&](ValueId value, const ir::Type &) { return convert(value, {}); });
   }
 
@@ -33,10 +38,20 @@ private:
     if (rewriter_.typeOf(value).format == format)
       return value;
     if (!converted_.contains({value, format})) {
-      const ValueId converted = rewriter_.toFormat(format.isPlain() ? value : convert(value, {}), format);
+      const ValueId converted = inFormat(format.isPlain() ? value : convert(value, {}), format);
       converted_[{value, format}] = converted;
     }
     return converted_[{value, format}];
+  }
+
+  /// An operator that takes its result's format as an attribute needs no conversion after it.
+  ValueId inFormat(ValueId value, const Format &format) {
+    const ir::Node *producer = rewriter_.graph().producerOf(value);
+    if (!producer || std::ranges::count(producer->op->optionalAttributes, "format") == 0)
+      return rewriter_.toFormat(value, format);
+    ir::Node again = *producer;
+    again.attributes.set("format", toString(format));
+    return rewriter_.add(again.op->name, again.inputs, again.attributes);
   }
 
   const ir::Graph &graph_;
@@ -47,7 +62,15 @@ private:
 } // namespace
 
 ir::Graph assignFormats(const ir::Graph &graph) {
-  return FormatAssigner(graph).run();
+  return FormatAssigner(graph).finish();
+}
+
+std::vector<Format> formatsOfValues(const ir::Graph &graph) {
+  FormatAssigner assigner(graph);
+  std::vector<Format> formats(graph.values.size());
+  for (ValueId value = 0; value < count(formats); ++value)
+    formats[value] = assigner.formatOf(value);
+  return formats;
 }
 
 } // namespace npuc

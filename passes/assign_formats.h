@@ -9,4 +9,7 @@ namespace npuc {
 /// converted at most once to each format, and never back to one that it came from.
 ir::Graph assignFormats(const ir::Graph &graph);
 
+/// For each value, the format in which that will leave it.
+std::vector<Format> formatsOfValues(const ir::Graph &graph);
+
 } // namespace npuc

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "passes/assign_formats.h"
+#include "passes/choose_forms.h"
+#include "passes/fit_l2.h"
 #include "passes/flatten_rows.h"
 #include "passes/fold_constants.h"
 #include "passes/fuse.h"
@@ -11,6 +13,7 @@
 #include "passes/memory_report.h"
 #include "passes/merge_duplicates.h"
 #include "passes/order_nodes.h"
+#include "passes/order_rows.h"
 #include "passes/schedule_tasks.h"
 #include "passes/simplify.h"
 #include "passes/slice_batch.h"
@@ -31,27 +34,52 @@ struct Thrift {
 CompileOptions optionsFor(const Thrift &thrift, CompileOptions options) {
   if (thrift.isSerial) {
     options.usesStreams = false;
+    options.slicesBatch = false;
     options.switches.set("SideBySide", false);
   }
   options.fusesToSaveMemory = thrift.fusesDeeper;
   return options;
 }
 
+/// Into `slices` throughout if that is more than 1, and otherwise as L2 needs.
+ir::Graph sliced(const ir::Graph &graph, int64_t slices, const CompileOptions &options,
+                 std::vector<Artifact::Decision> &decisions) {
+  // A nested graph has no samples of its own.
+  if (slices > 1)
+    return independentSamples(graph) % slices == 0 ? sliceBatch(graph, {{0, count(graph.nodes), slices}})
+                                                   : graph;
+  const std::vector<SlicedRun> runs =
+      options.slicesBatch ? runsToFitL2(graph, options.target) : std::vector<SlicedRun>();
+  for (const SlicedRun &run : runs)
+    decisions.push_back(
+        {"slices", describe(graph.nodes[run.first]) + " to " + describe(graph.nodes[run.end - 1]),
+         fmt::format("the batch goes through in {} slices, so that its maps stay in L2", run.slices)});
+  return sliceBatch(graph, runs);
+}
+
 Artifact build(PassRunner passes, const PortLengths &lengths, const CompileOptions &options,
                int64_t batchSlices) {
   Artifact artifact{.target = options.target,
                     .precision = precisionNames()[static_cast<int>(options.precision)]};
-  if (batchSlices > 1)
-    passes.run("slice-batch", [&](const ir::Graph &g) { return foldConstants(sliceBatch(g, batchSlices)); });
+  KernelPrices prices(options);
+  passes.run("order-rows", [](const ir::Graph &g) { return simplify(orderRows(g)); });
+  passes.run("slice-batch", [&](const ir::Graph &g) {
+    return foldConstants(sliced(g, batchSlices, options, artifact.decisions));
+  });
   passes.run("flatten-rows", [](const ir::Graph &g) { return simplify(flattenRows(g)); });
-  passes.run("merge-duplicates", mergeDuplicates);
+  // After slicing, which changes what is fastest. The slices' copies of new weights then merge.
+  if (options.tiling.level != tiling::Level::Quick)
+    passes.run("choose-forms",
+               [&](const ir::Graph &g) { return chooseForms(g, options, prices, artifact.decisions); });
+  passes.run("merge-duplicates", [](const ir::Graph &g) { return foldConstants(mergeDuplicates(g)); });
   // After precision, because C0 depends on the element type.
   passes.requireFormats();
   passes.run("assign-formats", assignFormats);
   passes.run("pack-weights", [](const ir::Graph &g) { return markJoinsInPlace(foldConstants(g)); });
   // After formats, so that conversions can fuse too.
-  passes.run("fuse",
-             [&](const ir::Graph &g) { return options.fuses ? fuse(g, options, artifact.fusions) : g; });
+  passes.run("fuse", [&](const ir::Graph &g) {
+    return options.fuses ? fuse(g, options, prices, artifact.fusions) : g;
+  });
   passes.run("order", [](const ir::Graph &g) { return orderNodes(markSlicesInPlace(g)); });
   passes.dumper().fusedGraph(passes.graph());
 

@@ -17,10 +17,8 @@ namespace {
 
 struct Job {
   ir::Graph region;
-  std::vector<bool> inL2;
   /// The first node that needs it, for messages.
   const ir::Node *node;
-  bool isNarrow;
   KernelCompiler::Key key;
 };
 
@@ -33,9 +31,10 @@ ops::Outline regionOf(const ir::Graph &graph, int index) {
 
 KernelSet::Kernel compileJob(const Job &job, const CompileOptions &options) {
   Target target = options.target;
-  target.cores /= job.isNarrow ? 2 : 1;
+  target.cores /= job.key.isNarrow ? 2 : 1;
   try {
-    return compileKernel(job.region, job.inL2, target, options.tiling);
+    return compileKernel(job.region, job.key.inL2, target, options.tiling,
+                         job.key.pinned ? options.pins.at(*job.key.pinned) : std::vector<tiling::Pin>());
   } catch (const Error &error) {
     const bool lacksSupport =
         error.code() == ErrorCode::UnsupportedOperator || error.code() == ErrorCode::UnsupportedOnTarget;
@@ -53,57 +52,91 @@ bool hasWork(const ir::Graph &graph, const ir::Node &node) {
 /// The distinct kernels that a graph needs, and its launches of them.
 class JobList {
 public:
-  explicit JobList(const std::set<const ir::Node *> &narrow) : narrow_(narrow) {}
+  JobList(const CompileOptions &options, const std::set<const ir::Node *> &narrow)
+      : options_(options), narrow_(narrow) {}
 
-  void addGraph(const ir::Graph &graph, const Target &target) {
+  void addGraph(const ir::Graph &graph) {
     for (int index = 0; index < count(graph.nodes); ++index) {
       const ir::Node &node = graph.nodes[index];
       if (node.op->pattern == ir::Pattern::Control) {
         for (const ir::Graph &region : node.regions)
-          addGraph(region, target);
+          addGraph(region);
       } else if (hasWork(graph, node)) {
-        addNode(graph, index, target);
+        addNode(graph, index);
       }
     }
+  }
+
+  void requirePinsToApply() const {
+    std::vector<std::string> names;
+    names.reserve(launches.size());
+    for (const KernelSet::Launch &launch : launches)
+      names.push_back(launch.name);
+    for (const auto &pin : options_.pins)
+      if (!nameUses_.contains(pin.first))
+        fail(ErrorCode::UnknownName, "a tiling is pinned for {}, and no kernel has that name{}",
+             quote(pin.first), suggestion(pin.first, names));
   }
 
   std::vector<Job> jobs;
   std::vector<KernelSet::Launch> launches;
 
 private:
-  void addNode(const ir::Graph &graph, int index, const Target &target) {
-    const ir::Node &node = graph.nodes[index];
-    auto [region, arguments] = regionOf(graph, index);
-    const std::vector<bool> inL2 = arriveInL2(graph, arguments, target);
-    const KernelCompiler::Key key{print(region, ir::Naming::Anonymous), inL2, narrow_.contains(&node)};
-    const auto [entry, isNew] = known_.try_emplace(key, count(jobs));
-    if (isNew)
-      jobs.push_back({std::move(region), inL2, &node, narrow_.contains(&node), key});
-    arguments.insert(arguments.end(), node.outputs.begin(), node.outputs.end());
-    launches.push_back({&node, entry->second, arguments});
+  std::string unique(const std::string &name) {
+    const int uses = ++nameUses_[name];
+    return uses == 1 ? name : unique(name + "#" + std::to_string(uses));
   }
 
+  void addNode(const ir::Graph &graph, int index) {
+    const ir::Node &node = graph.nodes[index];
+    const std::string name = unique(
+        node.origins.empty() ? "convert:" + nameOfValue(graph, node.outputs.front()) : node.origins.front());
+    auto [region, arguments] = regionOf(graph, index);
+    const bool isPinned = options_.pins.contains(name);
+    const KernelCompiler::Key key{
+        print(region, ir::Naming::Anonymous), arriveInL2(graph, arguments, options_.target),
+        narrow_.contains(&node) && !isPinned, isPinned ? std::optional(name) : std::nullopt};
+    const auto [entry, isNew] = known_.try_emplace(key, count(jobs));
+    if (isNew)
+      jobs.push_back({std::move(region), &node, key});
+    arguments.insert(arguments.end(), node.outputs.begin(), node.outputs.end());
+    launches.push_back({&node, entry->second, arguments, name});
+  }
+
+  const CompileOptions &options_;
   const std::set<const ir::Node *> &narrow_;
+  std::map<std::string, int> nameUses_;
   std::map<KernelCompiler::Key, int> known_;
 };
 
 } // namespace
+
+std::string nameOfValue(const ir::Graph &graph, ir::ValueId value) {
+  const ir::Node *producer = graph.producerOf(value);
+  if (!graph.values[value].name.empty())
+    return graph.values[value].name;
+  if (!producer)
+    return graph.values[value].constant ? "constant" : "operand";
+  return producer->origins.empty() ? nameOfValue(graph, producer->inputs.front()) : producer->origins.back();
+}
 
 std::vector<bool> arriveInL2(const ir::Graph &graph, const std::vector<ir::ValueId> &values,
                              const Target &target) {
   std::vector<bool> inL2;
   for (const ir::ValueId value : values) {
     const ir::Node *producer = graph.producerOf(value);
-    while (producer && needsNoKernel(*producer))
-      producer = graph.producerOf(producer->inputs.front());
-    inL2.push_back(producer != nullptr && 2 * graph.typeOf(value).storedBytes() <= target.l2Bytes);
+    int64_t bytes = graph.typeOf(value).storedBytes();
+    for (; producer && needsNoKernel(*producer); producer = graph.producerOf(producer->inputs.front()))
+      bytes = std::max(bytes, graph.typeOf(producer->inputs.front()).storedBytes());
+    inL2.push_back(producer != nullptr && 2 * bytes <= target.l2Bytes);
   }
   return inL2;
 }
 
 KernelSet KernelCompiler::compile(const ir::Graph &graph, const std::set<const ir::Node *> &narrow) {
-  JobList list(narrow);
-  list.addGraph(graph, options_.target);
+  JobList list(options_, narrow);
+  list.addGraph(graph);
+  list.requirePinsToApply();
   KernelSet set{std::vector<KernelSet::Kernel>(list.jobs.size()), std::move(list.launches)};
   std::vector<std::optional<Error>> errors(list.jobs.size());
   parallelFor(count(list.jobs), [&](int index) {

@@ -6,7 +6,7 @@
 
 #include <map>
 #include <set>
-#include <tuple>
+
 #include <variant>
 
 namespace npuc {
@@ -20,6 +20,10 @@ struct KernelSet {
     int kernel;
     /// The values behind the kernel's inputs and outputs.
     std::vector<ir::ValueId> arguments;
+    /// No other launch has it.
+    std::string name;
+    /// The weights of later launches that it brings into L2.
+    std::vector<ir::ValueId> prefetched;
   };
 
   /// Nodes that differ only in names and weights share one.
@@ -28,6 +32,9 @@ struct KernelSet {
   /// or an empty result needs none.
   std::vector<Launch> launches;
 };
+
+/// An inserted conversion's result is called after what it converts.
+std::string nameOfValue(const ir::Graph &graph, ir::ValueId value);
 
 /// Weights and the model's inputs come from DRAM. What a kernel wrote is taken to be in L2 still,
 /// unless it is too large to stay there beside what reads it.
@@ -43,8 +50,16 @@ public:
   /// The `narrow` nodes get only half of the cores.
   KernelSet compile(const ir::Graph &graph, const std::set<const ir::Node *> &narrow = {});
 
-  /// The text of a region, which of its inputs are in L2, and whether it is narrow.
-  using Key = std::tuple<std::string, std::vector<bool>, bool>;
+  /// What a kernel depends on.
+  struct Key {
+    std::string region;
+    std::vector<bool> inL2;
+    bool isNarrow;
+    /// Its name, if its tiling is pinned.
+    std::optional<std::string> pinned;
+
+    auto operator<=>(const Key &) const = default;
+  };
 
 private:
   const CompileOptions &options_;

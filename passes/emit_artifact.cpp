@@ -32,12 +32,18 @@ public:
     return next < set_.launches.size() && set_.launches[next].node == &node ? &set_.launches[next] : nullptr;
   }
 
-  int add(const KernelSet::Launch &launch, const std::string &name, std::vector<int> arguments) {
-    Artifact::Kernel kernel{.name = unique(name),
+  int add(const KernelSet::Launch &launch, std::vector<int> arguments, const std::vector<int> &prefetched) {
+    const int results = count(launch.node->outputs);
+    Artifact::Kernel kernel{.name = launch.name,
                             .op = kindOf(*launch.node),
                             .nodes = launch.node->origins,
-                            .arguments = std::move(arguments)};
-    std::visit([&](const auto &compiled) { complete(kernel, compiled); }, set_.kernels[launch.kernel]);
+                            .arguments = std::move(arguments),
+                            .operandCount = count(launch.arguments) - results,
+                            .resultCount = results};
+    if (const auto *compiled = std::get_if<CompiledKernel>(&set_.kernels[launch.kernel]))
+      complete(kernel, *compiled, prefetched);
+    else
+      complete(kernel, std::get<CpuKernel>(set_.kernels[launch.kernel]));
     artifact_.kernels.push_back(std::move(kernel));
     return count(artifact_.kernels) - 1;
   }
@@ -50,11 +56,6 @@ private:
     int program;
     std::vector<int> tables;
   };
-
-  std::string unique(const std::string &name) {
-    const int uses = ++nameUses_[name];
-    return uses == 1 ? name : unique(name + "#" + std::to_string(uses));
-  }
 
   template <typename Compiled, typename Program>
   const Stored &store(const Compiled &compiled, std::vector<Program> &programs,
@@ -72,10 +73,14 @@ private:
     return entry->second;
   }
 
-  void complete(Artifact::Kernel &kernel, const CompiledKernel &compiled) {
+  void complete(Artifact::Kernel &kernel, const CompiledKernel &compiled,
+                const std::vector<int> &prefetched) {
     const Stored &stored = store(compiled, artifact_.programs, kernel.name);
     kernel.program = stored.program;
     kernel.arguments.insert(kernel.arguments.end(), stored.tables.begin(), stored.tables.end());
+    kernel.arguments.insert(kernel.arguments.end(), prefetched.begin(), prefetched.end());
+    kernel.usefulMacs = compiled.usefulMacs;
+    kernel.tilings = compiled.tilings;
     for (const auto &[read, written] : compiled.overwritable)
       overwrites.push_back({count(artifact_.kernels), kernel.arguments[read], kernel.arguments[written]});
     if (compiled.workspaceBytes > 0)
@@ -89,6 +94,7 @@ private:
     const Stored &stored = store(compiled, artifact_.cpuPrograms, kernel.name);
     kernel.program = stored.program;
     kernel.engine = Artifact::Engine::AiCpu;
+    kernel.operandCount += count(stored.tables);
     kernel.arguments.insert(kernel.arguments.end() - count(compiled.program.results), stored.tables.begin(),
                             stored.tables.end());
     artifact_.decisions.push_back({"engine", kernel.name, "on the AI CPU: " + compiled.reason});
@@ -97,7 +103,6 @@ private:
   const KernelSet &set_;
   Artifact &artifact_;
   std::map<const void *, Stored> stored_;
-  std::map<std::string, int> nameUses_;
 };
 
 /// The buffers and steps of the model's graph, or of one that a control node holds.
@@ -154,15 +159,7 @@ private:
     return added;
   }
 
-  /// An inserted conversion's result is called after what it converts.
-  std::string nameOf(ValueId value) const {
-    const ir::Node *producer = graph_.producerOf(value);
-    if (!graph_.values[value].name.empty())
-      return graph_.values[value].name;
-    if (!producer)
-      return graph_.values[value].constant ? "constant" : "operand";
-    return producer->origins.empty() ? nameOf(producer->inputs.front()) : producer->origins.back();
-  }
+  std::string nameOf(ValueId value) const { return nameOfValue(graph_, value); }
 
   /// The value whose bytes a view shows.
   ValueId ownerOf(ValueId value) const {
@@ -202,14 +199,13 @@ private:
       if (node.op->pattern == ir::Pattern::Control)
         node.op->name == "if" ? addBranch(node) : addLoop(node);
       else if (const KernelSet::Launch *launch = kernels_.launchOf(node))
-        addLaunch(node, *launch);
+        addLaunch(*launch);
     }
   }
 
-  void addLaunch(const ir::Node &node, const KernelSet::Launch &launch) {
-    const std::string name =
-        node.origins.empty() ? "convert:" + nameOf(node.outputs.front()) : node.origins.front();
-    stream_.push_back({.kernel = kernels_.add(launch, name, buffersOf(launch.arguments))});
+  void addLaunch(const KernelSet::Launch &launch) {
+    const std::vector<int> arguments = buffersOf(launch.arguments);
+    stream_.push_back({.kernel = kernels_.add(launch, arguments, buffersOf(launch.prefetched))});
   }
 
   void addCopy(int source, int target, Kind kind = Kind::Copy) {

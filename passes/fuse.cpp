@@ -5,9 +5,9 @@
 
 namespace npuc {
 
-ir::Graph fuse(const ir::Graph &graph, const CompileOptions &options,
+ir::Graph fuse(const ir::Graph &graph, const CompileOptions &options, KernelPrices &prices,
                std::vector<FusionDecision> &decisions) {
-  fusing::Judge judge(options, decisions);
+  fusing::Judge judge(options, prices, decisions);
   ir::Graph current = graph;
   // Each round's fused nodes are ordinary nodes to the next.
   while (true) {

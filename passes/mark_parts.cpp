@@ -77,7 +77,13 @@ bool needsNoKernel(const ir::Node &node) {
   return node.op->pattern == Pattern::View || isInPlace(node);
 }
 
+void markInPlace(Attributes &slice) {
+  slice.set(kMark, int64_t{1});
+}
+
 int64_t offsetOfSlice(const ir::Graph &graph, const ir::Node &slice) {
+  if (const ir::Type &whole = graph.typeOf(slice.inputs.front()); !whole.format.isPlain())
+    return slice.attributes.integers("starts").front() * (whole.storedBytes() / whole.shape.front());
   return viewOf(graph, slice).offset * byteSize(graph.typeOf(slice.inputs.front()).dtype);
 }
 
@@ -86,7 +92,7 @@ ir::Graph markJoinsInPlace(const ir::Graph &graph) {
   std::set<ValueId> placed = resultsOf(graph);
   const auto isFree = [&](ValueId part) {
     const ir::Node *producer = graph.producerOf(part);
-    return producer && producer->op->pattern != Pattern::View && producer->op->pattern != Pattern::Control &&
+    return producer && !needsNoKernel(*producer) && producer->op->pattern != Pattern::Control &&
            !placed.contains(part);
   };
   for (ir::Node &node : marked.nodes) {

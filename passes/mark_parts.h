@@ -17,4 +17,7 @@ bool needsNoKernel(const ir::Node &node);
 /// In bytes: where the result of a slice in place starts in its operand.
 int64_t offsetOfSlice(const ir::Graph &graph, const ir::Node &slice);
 
+/// For a slice of whole samples, each of whole blocks, that no graph returns.
+void markInPlace(Attributes &slice);
+
 } // namespace npuc

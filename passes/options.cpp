@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "passes/forms/form.h"
 
 #include <algorithm>
 
@@ -20,27 +21,28 @@ Precision parsePrecision(const std::string &text) {
 }
 
 const std::vector<std::string> &optimizationNames() {
-  static const std::vector<std::string> names = {"fusion",       "tiling-search", "double-buffer",
-                                                 "memory-reuse", "streams",       "shared-launch"};
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all = {"fusion",  "tiling-search", "double-buffer", "memory-reuse",
+                                    "streams", "shared-launch", "batch-slicing", "prefetch"};
+    for (const forms::Form &form : forms::all())
+      all.emplace_back(form.name);
+    return all;
+  }();
   return names;
 }
 
 void CompileOptions::disable(const std::string &optimization) {
-  if (optimization == "fusion")
-    fuses = false;
-  else if (optimization == "tiling-search")
-    tiling.search = false;
-  else if (optimization == "double-buffer")
-    tiling.doubleBuffer = false;
-  else if (optimization == "memory-reuse")
-    reusesMemory = false;
-  else if (optimization == "streams")
-    usesStreams = false;
-  else if (optimization == "shared-launch")
-    sharesLaunches = false;
-  else
+  // In the order of the names.
+  const std::array flags = {&fuses,       &tiling.search,  &tiling.doubleBuffer, &reusesMemory,
+                            &usesStreams, &sharesLaunches, &slicesBatch,         &prefetches};
+  const auto index = std::ranges::find(optimizationNames(), optimization) - optimizationNames().begin();
+  if (index == std::ssize(optimizationNames()))
     fail(ErrorCode::Usage, "there is no optimization {} to disable; choose from {}", quote(optimization),
          join(optimizationNames()));
+  if (index < std::ssize(flags))
+    *flags[index] = false;
+  else
+    disabledForms.insert(optimization);
 }
 
 } // namespace npuc

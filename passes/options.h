@@ -5,6 +5,8 @@
 #include "simulator/target.h"
 
 #include <filesystem>
+#include <map>
+#include <set>
 
 namespace npuc {
 
@@ -34,6 +36,12 @@ struct CompileOptions {
   bool reusesMemory = true;
   bool usesStreams = true;
   bool sharesLaunches = true;
+  bool slicesBatch = true;
+  bool prefetches = true;
+  /// Those of `forms::all` that are not to be tried, by name.
+  std::set<std::string> disabledForms;
+  /// By the name of a kernel: the tiling of each of its parts.
+  std::map<std::string, std::vector<tiling::Pin>> pins;
   /// The most bytes that the arena may take.
   std::optional<int64_t> memoryBudget;
   /// A legal fusion that keeps an intermediate out of GM is made even if it is slower.

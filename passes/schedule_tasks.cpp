@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "passes/emit_artifact.h"
 #include "passes/plan_arena.h"
+#include "passes/prefetch_weights.h"
 #include "passes/streams.h"
 #include "runtime/session.h"
 
@@ -19,6 +20,7 @@ constexpr double kLeastGain = 0.02;
 constexpr double kMostSlowdown = 1.6;
 /// In launches. A longer kernel keeps all cores busy.
 constexpr double kLongestToNarrow = 10;
+constexpr int64_t kLeastWeightsToPrefetch = 256 << 10;
 
 double cyclesOf(const KernelSet &set, int launch, const Target &target) {
   const KernelSet::Kernel &kernel = set.kernels[set.launches[launch].kernel];
@@ -36,20 +38,18 @@ public:
   struct Plan {
     KernelSet kernels;
     Artifact artifact;
+    /// Once it has been simulated.
+    std::optional<RunResult> run;
   };
 
   Plan best() {
     Plan serial = planFor(compiler_.compile(graph_), nullptr);
     const auto isControl = [](const ir::Node &node) { return node.op->pattern == ir::Pattern::Control; };
-    if (!options_.usesStreams || std::ranges::any_of(graph_.nodes, isControl))
+    if (options_.tiling.level == tiling::Level::Quick || std::ranges::any_of(graph_.nodes, isControl))
       return serial;
     const Dependencies dependencies(graph_, serial.kernels.launches);
-    std::vector<Plan> rivals = {planFor(serial.kernels, &dependencies)};
-    if (const std::set<const ir::Node *> narrow = worthNarrowing(serial.kernels, dependencies);
-        !narrow.empty())
-      rivals.push_back(planFor(compiler_.compile(graph_, narrow), &dependencies));
-    std::erase_if(rivals, [](const Plan &plan) { return plan.artifact.streamCount == 1; });
-    return rivals.empty() ? serial : fastest(std::move(serial), std::move(rivals));
+    Plan plan = options_.usesStreams ? withStreams(std::move(serial), dependencies) : std::move(serial);
+    return options_.prefetches ? withPrefetch(std::move(plan), dependencies) : std::move(plan);
   }
 
 private:
@@ -82,22 +82,50 @@ private:
     return nodes;
   }
 
-  static double simulatedCycles(const Plan &plan) {
-    return runArtifact(plan.artifact, {}, {.values = false}).total.cycles;
+  static const RunResult &simulated(Plan &plan) {
+    if (!plan.run) {
+      const std::vector<bool> traced = launchesToTrace(plan.kernels);
+      plan.run = runArtifact(plan.artifact, {}, {.values = false},
+                             {.isTraced = [&](int kernel) { return traced[kernel]; }});
+    }
+    return *plan.run;
   }
 
-  static Plan fastest(Plan serial, std::vector<Plan> rivals) {
-    const double alone = simulatedCycles(serial);
-    std::vector<double> cycles(rivals.size());
-    std::ranges::transform(rivals, cycles.begin(), simulatedCycles);
-    const auto least = std::ranges::min_element(cycles);
-    Plan &rival = rivals[least - cycles.begin()];
-    const bool wins = *least < (1 - kLeastGain) * alone;
+  static double simulatedCycles(Plan &plan) { return simulated(plan).total.cycles; }
+
+  Plan withStreams(Plan serial, const Dependencies &dependencies) {
+    std::vector<Plan> rivals = {planFor(serial.kernels, &dependencies)};
+    if (const std::set<const ir::Node *> narrow = worthNarrowing(serial.kernels, dependencies);
+        !narrow.empty())
+      rivals.push_back(planFor(compiler_.compile(graph_, narrow), &dependencies));
+    std::erase_if(rivals, [](const Plan &plan) { return plan.artifact.streamCount == 1; });
+    if (rivals.empty())
+      return serial;
+    Plan &rival = *std::ranges::min_element(rivals, {}, simulatedCycles);
+    const bool wins = simulatedCycles(rival) < (1 - kLeastGain) * simulatedCycles(serial);
     const std::string reason =
         fmt::format("{}: {:.0f} simulated cycles on {} streams, and {:.0f} on one", wins ? "several" : "one",
-                    *least, rival.artifact.streamCount, alone);
+                    simulatedCycles(rival), rival.artifact.streamCount, simulatedCycles(serial));
+    blank_.decisions.push_back({"streams", "the model", reason});
     Plan chosen = std::move(wins ? rival : serial);
-    chosen.artifact.decisions.push_back({"streams", "the model", reason});
+    chosen.artifact.decisions.push_back(blank_.decisions.back());
+    return chosen;
+  }
+
+  Plan withPrefetch(Plan plain, const Dependencies &dependencies) const {
+    if (plain.kernels.launches.size() < 2 || plain.artifact.weightBytes() < kLeastWeightsToPrefetch)
+      return plain;
+    std::optional<KernelSet> kernels =
+        prefetchWeights(graph_, plain.kernels, simulated(plain), options_.target);
+    if (!kernels)
+      return plain;
+    Plan rival = planFor(*std::move(kernels), plain.artifact.streamCount > 1 ? &dependencies : nullptr);
+    const bool wins = simulatedCycles(rival) < simulatedCycles(plain);
+    const std::string reason =
+        fmt::format("{}: {:.0f} simulated cycles with it, and {:.0f} without", wins ? "on" : "off",
+                    simulatedCycles(rival), simulatedCycles(plain));
+    Plan chosen = std::move(wins ? rival : plain);
+    chosen.artifact.decisions.push_back({"prefetch", "the model", reason});
     return chosen;
   }
 

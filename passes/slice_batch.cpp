@@ -1,11 +1,14 @@
 #include "passes/slice_batch.h"
 
 #include "base/arithmetic.h"
-#include "compiler/kernel/flow/placed.h"
+#include "compiler/ir/op_def.h"
 #include "compiler/ops/rewriter.h"
+#include "passes/follow_axis.h"
+#include "passes/mark_parts.h"
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace npuc {
 namespace {
@@ -13,122 +16,108 @@ namespace {
 using ir::Pattern;
 using ir::ValueId;
 
-/// Follows the samples through the graph. A value that holds them has them, one after another, along
-/// its first axis, each as one or more rows.
-class Samples {
-public:
-  explicit Samples(const ir::Graph &graph) : graph_(graph), holds_(graph.values.size()) {
-    const auto first = [&](ValueId input) { return shapeOf(input).empty() ? 1 : shapeOf(input).front(); };
-    count_ = graph.inputs.empty() ? 1 : first(graph.inputs.front());
-    for (const ValueId input : graph.inputs) {
-      count_ = first(input) == count_ ? count_ : 1;
-      holds_[input] = true;
-    }
-    for (const ir::Node &node : graph.nodes)
-      if (count_ > 1 && std::ranges::any_of(node.inputs, [&](ValueId input) { return holds_[input]; }))
-        follow(node);
-  }
-
-  int64_t count() const { return count_; }
-  bool areIn(ValueId value) const { return holds_[value]; }
-
-  /// Whether the node needs only the matching part of an operand that does not itself hold samples.
-  bool isCutAlong(const ir::Node &node, int operand) const {
-    const Shape &shape = shapeOf(node.inputs[operand]);
-    const bool isShared = node.op->pattern == Pattern::Lookup || isWeights(node, operand);
-    return !isShared && !shape.empty() && shape.front() == shapeOf(node.outputs.front()).front();
-  }
-
-private:
-  const Shape &shapeOf(ValueId value) const { return graph_.typeOf(value).shape; }
-
-  bool isWeights(const ir::Node &node, int operand) const {
-    return node.op->pattern == Pattern::Contraction && operand == 1 &&
-           (node.attributes.has("kernel") || shapeOf(node.inputs[1]).size() == 2);
-  }
-
-  bool movesWithinSamples(const ir::Node &node) const {
-    const Shape &operand = shapeOf(node.inputs.front());
-    Strides first(operand.size());
-    first.front() = 1;
-    const ir::StridedView moved = node.op->move({first}, operand, node);
-    return moved.offset == 0 && moved.strides == first &&
-           shapeOf(node.outputs.front()).front() == operand.front();
-  }
-
-  bool keepsApart(const ir::Node &node) const {
-    const Shape &result = shapeOf(node.outputs.front());
-    if (node.outputs.size() > 1 || result.empty() || result.front() % count_ != 0 || !node.regions.empty())
-      return false;
-    const auto isAlongAxis = [&] { return node.attributes.integer("axis") == 0; };
-    switch (node.op->pattern) {
-    case Pattern::Elementwise:
-    case Pattern::View:
-      return true;
-    case Pattern::Window:
-      return node.op->fusible;
-    case Pattern::Reduction:
-      return node.op->fusible && std::ranges::count(node.attributes.integers("axes"), 0) == 0;
-    case Pattern::Contraction:
-      return !holds_[node.inputs[1]] || !isWeights(node, 1);
-    case Pattern::Movement:
-      return node.op->move && movesWithinSamples(node);
-    case Pattern::Join:
-      return !isAlongAxis();
-    case Pattern::Lookup:
-      return isAlongAxis() ? !holds_[node.inputs[0]] : !holds_[node.inputs[1]];
-    default:
-      return false;
-    }
-  }
-
-  void follow(const ir::Node &node) {
-    if (!keepsApart(node))
-      count_ = 1;
-    holds_[node.outputs.front()] = true;
-  }
-
-  const ir::Graph &graph_;
-  std::vector<bool> holds_;
-  int64_t count_;
+enum class Use : uint8_t {
+  /// Each slice of the result needs that slice of the operand.
+  Sliced,
+  Whole,
+  /// The result's first axis runs along the operand in some other way.
+  Mixed,
 };
+
+Use useOf(const ir::Graph &graph, const ir::Node &node, int operand) {
+  const Shape &shape = graph.typeOf(node.inputs[operand]).shape;
+  if (node.op->pattern == Pattern::View)
+    return shape.empty() ? Use::Mixed : Use::Sliced;
+  const int64_t rows = graph.typeOf(node.outputs.front()).shape.front();
+  for (int axis = 0; axis < count(shape); ++axis)
+    if (shape[axis] > 1 && resultAxis(graph, node, operand, axis, shape[axis]) == 0)
+      return axis == 0 && shape[axis] == rows ? Use::Sliced : Use::Mixed;
+  return Use::Whole;
+}
+
+std::vector<bool> dependentValues(const ir::Graph &graph) {
+  std::vector<bool> depends(graph.values.size());
+  for (const ValueId input : graph.inputs)
+    depends[input] = true;
+  for (const ir::Node &node : graph.nodes)
+    for (const ValueId output : node.outputs)
+      depends[output] = std::ranges::any_of(node.inputs, [&](ValueId input) { return depends[input]; });
+  return depends;
+}
+
+bool isSliceable(const ir::Graph &graph, const ir::Node &node, const std::vector<bool> &depends,
+                 int64_t batch) {
+  const auto holdsBatch = [&](ValueId value) {
+    const Shape &shape = graph.typeOf(value).shape;
+    return elementCount(shape) > 0 && !shape.empty() && shape.front() % batch == 0;
+  };
+  const bool isKnown = node.op->pattern == Pattern::View ||
+                       (canFollowAxes(node) && (node.op->fusible || node.op->pattern == Pattern::Lookup));
+  if (node.outputs.size() > 1 || !isKnown || !holdsBatch(node.outputs.front()))
+    return false;
+  for (int operand = 0; operand < count(node.inputs); ++operand) {
+    const Use use = useOf(graph, node, operand);
+    const ValueId input = node.inputs[operand];
+    if (use == Use::Mixed || (use == Use::Whole ? depends[input] : !holdsBatch(input)))
+      return false;
+  }
+  return true;
+}
 
 class Slicer {
 public:
-  Slicer(const ir::Graph &graph, int64_t slices)
-      : graph_(graph), samples_(graph), slices_(slices), rewriter_(graph) {}
+  explicit Slicer(const ir::Graph &graph)
+      : graph_(graph), depends_(dependentValues(graph)), users_(usersOf(graph)), rewriter_(graph) {}
 
-  ir::Graph run() && {
-    for (const ir::Node &node : graph_.nodes)
-      if (!samples_.areIn(node.outputs.front()))
-        rewriter_.append(node, rewriter_.translate(node));
-    std::map<ValueId, std::vector<ValueId>> results;
-    for (slice_ = 0; slice_ < slices_; ++slice_) {
-      parts_.clear();
-      for (const ir::Node &node : graph_.nodes)
-        if (samples_.areIn(node.outputs.front()))
-          addPart(node);
-      for (const ir::Output &output : graph_.outputs)
-        if (samples_.areIn(output.value) && std::ssize(results[output.value]) == slice_)
-          results[output.value].push_back(partOf(output.value));
+  ir::Graph slice(const std::vector<SlicedRun> &runs) && {
+    int next = 0;
+    for (const SlicedRun &run : runs) {
+      for (; next < run.end; ++next)
+        if (next < run.first || !isPerSample(next))
+          addWhole(next);
+      addRun(run);
     }
-    rewriter_.setOrigins({});
-    for (const auto &[value, parts] : results)
-      rewriter_.replace(value, rewriter_.add("concat", parts, {{"axis", int64_t{0}}}));
+    for (; next < count(graph_.nodes); ++next)
+      addWhole(next);
     return std::move(rewriter_).finish();
   }
 
 private:
+  bool isPerSample(int node) const { return depends_[graph_.nodes[node].outputs.front()]; }
+  void addWhole(int node) { rewriter_.append(graph_.nodes[node], rewriter_.translate(graph_.nodes[node])); }
+
+  void addRun(const SlicedRun &run) {
+    const auto isOutside = [&](int user) { return user == ir::kGraphOutput || user >= run.end; };
+    std::map<ValueId, std::vector<ValueId>> results;
+    slices_ = run.slices;
+    for (slice_ = 0; slice_ < slices_; ++slice_) {
+      parts_.clear();
+      for (int index = run.first; index < run.end; ++index) {
+        if (!isPerSample(index))
+          continue;
+        const ValueId result = graph_.nodes[index].outputs.front();
+        addPart(graph_.nodes[index]);
+        if (std::ranges::any_of(users_[result], isOutside))
+          results[result].push_back(parts_[result]);
+      }
+    }
+    rewriter_.setOrigins({});
+    for (const auto &[value, parts] : results)
+      rewriter_.replace(value, rewriter_.add("concat", parts, {{"axis", int64_t{0}}}));
+  }
+
   ValueId partOf(ValueId value) {
     if (!parts_.contains(value)) {
-      Shape shape = graph_.typeOf(value).shape;
-      Shape starts(shape.size(), 0);
-      shape.front() /= slices_;
-      starts.front() = slice_ * shape.front();
+      ir::Type part = graph_.typeOf(value);
+      Shape starts(part.rank(), 0);
+      part.shape.front() /= slices_;
+      starts.front() = slice_ * part.shape.front();
+      Attributes attributes = {{"starts", starts}, {"steps", Shape(part.rank(), 1)}, {"shape", part.shape}};
+      // Marked now, the kernels of all slices are alike, and are tuned once.
+      if (part.storedBytes() % kBlockBytes == 0 && depends_[value])
+        markInPlace(attributes);
       rewriter_.setOrigins({});
-      parts_[value] =
-          rewriter_.add("slice", {rewriter_.lookUp(value)},
-                        {{"starts", starts}, {"steps", Shape(shape.size(), 1)}, {"shape", shape}});
+      parts_[value] = rewriter_.add("slice", {rewriter_.lookUp(value)}, attributes);
     }
     return parts_[value];
   }
@@ -137,8 +126,7 @@ private:
     ir::Node node = old;
     for (int operand = 0; operand < count(node.inputs); ++operand) {
       ValueId &input = node.inputs[operand];
-      input = samples_.areIn(input) || samples_.isCutAlong(old, operand) ? partOf(input)
-                                                                         : rewriter_.lookUp(input);
+      input = useOf(graph_, old, operand) == Use::Sliced ? partOf(input) : rewriter_.lookUp(input);
     }
     if (node.attributes.has("shape")) {
       Shape shape = node.attributes.integers("shape");
@@ -151,22 +139,39 @@ private:
   }
 
   const ir::Graph &graph_;
-  Samples samples_;
-  int64_t slices_;
+  std::vector<bool> depends_;
+  std::vector<std::vector<int>> users_;
   ops::Rewriter rewriter_;
+  int64_t slices_ = 1;
   int64_t slice_ = 0;
   std::map<ValueId, ValueId> parts_;
 };
 
 } // namespace
 
-int64_t independentSamples(const ir::Graph &graph) {
-  return std::max<int64_t>(Samples(graph).count(), 1);
+int64_t batchOf(const ir::Graph &graph) {
+  std::set<int64_t> lengths;
+  for (const ValueId input : graph.inputs)
+    lengths.insert(graph.typeOf(input).shape.empty() ? 1 : graph.typeOf(input).shape.front());
+  return lengths.size() == 1 ? std::max<int64_t>(*lengths.begin(), 1) : 1;
 }
 
-ir::Graph sliceBatch(const ir::Graph &graph, int64_t slices) {
-  // A nested graph has no samples of its own.
-  return independentSamples(graph) % slices == 0 ? Slicer(graph, slices).run() : graph;
+std::vector<bool> sliceableNodes(const ir::Graph &graph, int64_t batch) {
+  const std::vector<bool> depends = dependentValues(graph);
+  std::vector<bool> sliceable;
+  sliceable.reserve(graph.nodes.size());
+  for (const ir::Node &node : graph.nodes)
+    sliceable.push_back(!depends[node.outputs.front()] || isSliceable(graph, node, depends, batch));
+  return sliceable;
+}
+
+int64_t independentSamples(const ir::Graph &graph) {
+  const std::vector<bool> sliceable = sliceableNodes(graph, batchOf(graph));
+  return std::ranges::count(sliceable, false) == 0 ? batchOf(graph) : 1;
+}
+
+ir::Graph sliceBatch(const ir::Graph &graph, const std::vector<SlicedRun> &runs) {
+  return runs.empty() ? graph : Slicer(graph).slice(runs);
 }
 
 } // namespace npuc

@@ -37,6 +37,8 @@ struct Artifact {
     int whole = 0;
     /// The buffer whose place it takes while its first kernel still reads that.
     std::optional<int> overwrites;
+    /// Set if it holds the model's value of this name, in the same order: whole, or some of its samples.
+    std::optional<Shape> modelShape;
 
     int64_t bytes() const { return elementCount(storageShape(shape, format)) * byteSize(dtype); }
     bool isWritable() const { return storage == Storage::Arena || storage == Storage::Output; }
@@ -54,6 +56,16 @@ struct Artifact {
     Shape least;
   };
 
+  /// One way to cut a kernel's work into tiles, as the compiler tried it.
+  struct Tiling {
+    /// What a file of tilings says to pin it.
+    std::string pin;
+    std::string description;
+    /// Simulated for the kernel alone, with its launch.
+    double cycles = 0;
+    isa::PerScratchpad<int64_t> bytes{};
+  };
+
   /// One task of the stream.
   struct Kernel {
     std::string name;
@@ -66,6 +78,13 @@ struct Artifact {
     /// The buffer behind each argument of the program.
     std::vector<int> arguments;
     Engine engine = Engine::AiCore;
+    /// The arguments start with this many operands, and then this many results.
+    int operandCount = 0;
+    int resultCount = 0;
+    /// The multiply-adds that its nodes call for, without padding.
+    int64_t usefulMacs = 0;
+    /// For each of its parts, which run one after another: the chosen tiling, then the runners-up.
+    std::vector<std::vector<Tiling>> tilings;
   };
 
   /// Something that the compiler chose, and why.

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/parallel.h"
 #include "runtime/artifact_schema.h"
 #include "runtime/bucket_schema.h"
 
@@ -44,9 +45,9 @@ std::vector<Blob> constantsOf(const Artifact &artifact) {
 /// The hash of the hashes of the description and of each constant, so that the pieces need not
 /// be joined in memory.
 uint64_t checksumOf(std::string_view description, const std::vector<Blob> &constants) {
-  std::vector<uint64_t> hashes = {llvm::xxHash64(description)};
-  for (const Blob &constant : constants)
-    hashes.push_back(llvm::xxHash64(constant.text()));
+  std::vector<uint64_t> hashes(constants.size() + 1, llvm::xxHash64(description));
+  parallelFor(count(constants),
+              [&](int index) { hashes[index + 1] = llvm::xxHash64(constants[index].text()); });
   return llvm::xxHash64(bytesOf(hashes.data(), hashes.size()));
 }
 

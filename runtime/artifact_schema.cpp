@@ -56,6 +56,9 @@ void encode(const Artifact::Buffer &buffer, int64_t &weightsEnd, schema::Buffer 
   message.set_last_kernel(buffer.lastKernel);
   message.set_whole(buffer.whole);
   message.set_overwrites(buffer.overwrites.value_or(-1) + 1);
+  message.set_is_model_value(buffer.modelShape.has_value());
+  if (buffer.modelShape)
+    message.mutable_model_shape()->Add(buffer.modelShape->begin(), buffer.modelShape->end());
   weightsEnd += roundUp(buffer.data.size(), kGmAlignment);
 }
 
@@ -73,6 +76,8 @@ Artifact::Buffer decode(const schema::Buffer &message, const Blob &weights) {
                           .whole = message.whole()};
   if (message.overwrites() > 0)
     buffer.overwrites = static_cast<int>(message.overwrites() - 1);
+  if (message.is_model_value())
+    elementCount(buffer.modelShape.emplace(toVector(message.model_shape())));
   elementCount(buffer.shape);
   if (buffer.storage != Storage::Constant) {
     buffer.offset = message.offset();
@@ -97,6 +102,21 @@ Artifact::Port decode(const schema::Port &message) {
           toVector(message.least())};
 }
 
+void encode(const Artifact::Tiling &tiling, schema::Tiling &message) {
+  message.set_pin(tiling.pin);
+  message.set_description(tiling.description);
+  message.set_cycles(tiling.cycles);
+  message.mutable_bytes()->Add(tiling.bytes.begin(), tiling.bytes.end());
+}
+
+Artifact::Tiling decode(const schema::Tiling &message) {
+  Artifact::Tiling tiling{message.pin(), message.description(), message.cycles()};
+  if (message.bytes_size() != count(tiling.bytes) || !std::isfinite(tiling.cycles))
+    fail(ErrorCode::BadArtifact, "the artifact holds an impossible tiling");
+  std::ranges::copy(message.bytes(), tiling.bytes.begin());
+  return tiling;
+}
+
 void encode(const Artifact::Kernel &kernel, schema::Kernel &message) {
   message.set_name(kernel.name);
   message.set_op(kernel.op);
@@ -105,16 +125,35 @@ void encode(const Artifact::Kernel &kernel, schema::Kernel &message) {
 
   message.mutable_arguments()->Add(kernel.arguments.begin(), kernel.arguments.end());
   message.set_on_ai_cpu(kernel.engine == Artifact::Engine::AiCpu);
+  message.set_operand_count(kernel.operandCount);
+  message.set_result_count(kernel.resultCount);
+  message.set_useful_macs(kernel.usefulMacs);
+  for (const std::vector<Artifact::Tiling> &tilings : kernel.tilings) {
+    schema::Kernel::Part &part = *message.add_parts();
+    for (const Artifact::Tiling &tiling : tilings)
+      encode(tiling, *part.add_tilings());
+  }
 }
 
 Artifact::Kernel decode(const schema::Kernel &message) {
-  return {message.name(),
-          message.op(),
-          toVector(message.nodes()),
-          message.program(),
-
-          toVector(message.arguments()),
-          message.on_ai_cpu() ? Artifact::Engine::AiCpu : Artifact::Engine::AiCore};
+  Artifact::Kernel kernel{message.name(),
+                          message.op(),
+                          toVector(message.nodes()),
+                          message.program(),
+                          toVector(message.arguments()),
+                          message.on_ai_cpu() ? Artifact::Engine::AiCpu : Artifact::Engine::AiCore,
+                          message.operand_count(),
+                          message.result_count(),
+                          message.useful_macs()};
+  if (std::min(kernel.operandCount, kernel.resultCount) < 0 || kernel.usefulMacs < 0 ||
+      kernel.operandCount > count(kernel.arguments) - kernel.resultCount)
+    fail(ErrorCode::BadArtifact, "the kernel {} has impossible counts", quote(kernel.name));
+  for (const schema::Kernel::Part &part : message.parts()) {
+    std::vector<Artifact::Tiling> &tilings = kernel.tilings.emplace_back();
+    for (const schema::Tiling &tiling : part.tilings())
+      tilings.push_back(decode(tiling));
+  }
+  return kernel;
 }
 
 void encode(const Artifact::Decision &decision, schema::Decision &message) {

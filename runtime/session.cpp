@@ -102,7 +102,8 @@ std::vector<sim::Argument> bindBuffers(const Artifact &artifact, const GmLayout 
 
 } // namespace
 
-RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, sim::DeviceOptions options) {
+RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, sim::DeviceOptions options,
+                      const Probes &probes) {
   const GmLayout layout = layOutGm(artifact);
   std::optional<HostMemory> host;
   if (options.values)
@@ -114,7 +115,7 @@ RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, sim:
     if (!buffer.writable)
       device.noteHostWrite(buffer);
 
-  RunResult result = runStream(artifact, device, buffers, options.values);
+  RunResult result = runStream(artifact, device, buffers, options.values, probes);
   std::vector<Artifact::Port> results = artifact.outputs;
   results.insert(results.end(), artifact.foundLengths.begin(), artifact.foundLengths.end());
   for (const Artifact::Port &port : results) {

@@ -3,6 +3,7 @@
 #include "runtime/artifact.h"
 #include "simulator/device.h"
 
+#include <functional>
 #include <vector>
 
 namespace npuc {
@@ -24,8 +25,19 @@ struct RunResult {
   sim::TaskStatistics total;
 };
 
+/// What a caller wants to see of a run, beyond its result.
+struct Probes {
+  /// The kernels whose statistics get an interval for each instruction.
+  std::function<bool(int kernel)> isTraced;
+  /// In a run with values, these get the bytes of each of a kernel's arguments as it starts and ends.
+  using Probe = std::function<void(int kernel, const std::vector<sim::Argument> &arguments)>;
+  Probe beforeKernel;
+  Probe afterKernel;
+};
+
 /// Runs the task stream once on a fresh device: inputs start in DRAM and L2 starts empty.
 /// A run without values needs no inputs.
-RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, sim::DeviceOptions options);
+RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, sim::DeviceOptions options,
+                      const Probes &probes = {});
 
 } // namespace npuc

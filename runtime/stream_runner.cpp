@@ -36,8 +36,8 @@ sim::Argument sliceOf(sim::Argument stack, int64_t index, int64_t bytes) {
 class StreamRunner {
 public:
   StreamRunner(const Artifact &artifact, sim::Device &device, const std::vector<sim::Argument> &buffers,
-               bool withValues)
-      : artifact_(artifact), device_(device), buffers_(buffers), withValues_(withValues) {}
+               bool withValues, const Probes &probes)
+      : artifact_(artifact), device_(device), buffers_(buffers), withValues_(withValues), probes_(probes) {}
 
   RunResult run() && {
     run(artifact_.stream, 0);
@@ -105,11 +105,19 @@ private:
     arguments.reserve(kernel.arguments.size());
     for (const int index : kernel.arguments)
       arguments.push_back(buffers_[index]);
+    if (withValues_ && probes_.beforeKernel)
+      probes_.beforeKernel(step.kernel, arguments);
     if (kernel.engine == Artifact::Engine::AiCore)
-      return device_.submit(sim::Task{&artifact_.programs[kernel.program], std::move(arguments),
-                                      describe(step), step.stream, step.sharesLaunch});
+      device_.submit(sim::Task{&artifact_.programs[kernel.program], arguments, describe(step), step.stream,
+                               step.sharesLaunch, probes_.isTraced && probes_.isTraced(step.kernel)});
+    else
+      launchOnCpu(step, artifact_.cpuPrograms[kernel.program], arguments);
+    if (withValues_ && probes_.afterKernel)
+      probes_.afterKernel(step.kernel, arguments);
+  }
 
-    const CpuProgram &program = artifact_.cpuPrograms[kernel.program];
+  void launchOnCpu(const StreamStep &step, const CpuProgram &program,
+                   const std::vector<sim::Argument> &arguments) {
     const auto firstResult = arguments.begin() + count(program.inputs);
     sim::CpuTask task{{}, {firstResult, arguments.end()}, program.operations, describe(step), step.stream};
     for (int input = 0; input < count(program.inputs); ++input) {
@@ -162,6 +170,7 @@ private:
   sim::Device &device_;
   const std::vector<sim::Argument> &buffers_;
   bool withValues_;
+  const Probes &probes_;
   bool guessed_ = false;
   int64_t passesMade_ = 0;
   /// For each task that the device has been given. Tests and copies have none.
@@ -171,8 +180,8 @@ private:
 } // namespace
 
 RunResult runStream(const Artifact &artifact, sim::Device &device, const std::vector<sim::Argument> &buffers,
-                    bool withValues) {
-  return StreamRunner(artifact, device, buffers, withValues).run();
+                    bool withValues, const Probes &probes) {
+  return StreamRunner(artifact, device, buffers, withValues, probes).run();
 }
 
 } // namespace npuc

@@ -55,6 +55,7 @@ std::vector<Core *> Device::State::coresFor(const isa::Executable &code) {
       core.scratchpads.emplace(target);
     if (options.check && !core.checker)
       core.checker.emplace(target);
+    core.countsRangeFaults = options.countsRangeFaults;
     chosen.push_back(&core);
   }
   return chosen;
@@ -98,11 +99,13 @@ void Device::submit(const Task &task) {
   TaskTrace trace = runCores(task, state_->target, state_->coresFor(*task.code));
   if (state_->options.check)
     state_->gmChecker.checkTask(task, before, std::move(trace.gmAccesses));
+  const Target &target = state_->target;
   state_->schedule(
       {.after = std::move(before),
+       .statistics = {.launchCycles = task.sharesLaunch ? target.barrierCycles() : target.launchCycles(),
+                      .rangeFaults = trace.rangeFaults},
        .code = task.code,
        .label = task.label,
-       .startCycles = task.sharesLaunch ? state_->target.barrierCycles() : state_->target.launchCycles(),
        .timelines = std::move(trace.timelines)});
 }
 

@@ -11,6 +11,7 @@ struct DeviceOptions {
   /// Without values, only time is simulated.
   bool values = true;
   bool check = false;
+  bool countsRangeFaults = false;
 };
 
 /// The simulated chip. It knows instructions and bytes, and nothing of graphs or tensors.

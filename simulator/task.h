@@ -31,6 +31,8 @@ struct Task {
   int stream = 0;
   /// It starts after a barrier over the cores of the stream's previous task, and needs no launch.
   bool sharesLaunch = false;
+  /// Its statistics get an interval for each instruction.
+  bool isTraced = false;
 };
 
 /// Work on the AI CPU, which reads and writes whole arguments. Its values are the caller's affair.
@@ -42,31 +44,58 @@ struct CpuTask {
   int stream = 0;
 };
 
+/// A time in which one pipe of one core works on an instruction, or waits at it.
+struct Interval {
+  int core;
+  isa::Pipe pipe;
+  int pc;
+  bool waits;
+  /// In cycles from the start of the task.
+  double start;
+  double end;
+};
+
+/// Finite results that a 16-bit type could not hold: too large, or not zero and rounded to zero.
+struct RangeFaults {
+  int64_t overflows = 0;
+  int64_t underflows = 0;
+
+  void add(const RangeFaults &other) {
+    overflows += other.overflows;
+    underflows += other.underflows;
+  }
+};
+
 struct TaskStatistics {
   /// When the launch began, and the time from then to the end of the slowest core.
   double start = 0;
   double cycles = 0;
+  /// The part of that before the cores began.
+  double launchCycles = 0;
   /// Summed over the cores, and of the core on which each pipe was busiest.
   isa::PerPipe<double> busyCycles{};
   isa::PerPipe<double> busiestCycles{};
+  /// Summed over the cores: how long each pipe waited for the flags of each other. The scalar pipe
+  /// waits for itself at a cross-core flag.
+  isa::PerPipe<isa::PerPipe<double>> waitCycles{};
+  /// Those that went to the pipes, flags included.
+  int64_t instructions = 0;
   int64_t issuedMacs = 0;
   int64_t gmReadBytes = 0;
   int64_t gmWriteBytes = 0;
   int64_t dramBytes = 0;
+  /// In whole requests: what was read from GM, and the part of it that L2 lacked.
+  int64_t l2ReadBytes = 0;
+  int64_t l2MissBytes = 0;
+  /// Only if the device counts them.
+  RangeFaults rangeFaults;
+  /// Only for a traced task.
+  std::vector<Interval> intervals;
 
   double end() const { return start + cycles; }
 
-  /// Adds everything of another task but its time, since the two may overlap.
-  void addWork(const TaskStatistics &other) {
-    for (int pipe = 0; pipe < isa::kPipeCount; ++pipe) {
-      busyCycles[pipe] += other.busyCycles[pipe];
-      busiestCycles[pipe] += other.busiestCycles[pipe];
-    }
-    issuedMacs += other.issuedMacs;
-    gmReadBytes += other.gmReadBytes;
-    gmWriteBytes += other.gmWriteBytes;
-    dramBytes += other.dramBytes;
-  }
+  /// Adds everything of another task but its times, since the two may overlap.
+  void addWork(const TaskStatistics &other);
 };
 
 } // namespace npuc::sim

@@ -37,7 +37,7 @@ using Flags = CoreFlags<Signal, MergeSignals>;
 class CoreRun {
 public:
   CoreRun(const Task &task, const Target &target, Core &core, int index)
-      : timeline(target, index), task_(task), target_(target), core_(core), index_(index),
+      : timeline(target, index, task.isTraced), task_(task), target_(target), core_(core), index_(index),
         sequencer_(task.code->programOf(index), task.code->indexWithinKind(index)) {
     if (core.checker)
       core.checker->beginTask(task, index);
@@ -67,25 +67,41 @@ public:
   /// What the core has done in this round that other cores will see.
   std::vector<Signal> signals;
   AtomicAdds atomics;
+  RangeFaults rangeFaults;
 
 private:
   /// False if the step must wait for the end of the round.
   bool take(const isa::Step &step, Flags &flags) {
     verifyStep(step, target_);
-    const isa::Ranges ranges = isa::rangesOf(step);
-    requireInBounds(step, ranges, target_, task_);
-    const Operands operands = core_.scratchpads ? core_.scratchpads->locate(step, ranges, task_) : Operands();
-    if (atomics.hideFrom(ranges, operands) || (step.opcode == Opcode::WaitCoreFlag && !await(step, flags)))
-      return false;
+    return infoOf(step.opcode).family == isa::Family::Sync ? synchronize(step, flags) : work(step);
+  }
 
+  bool synchronize(const isa::Step &step, Flags &flags) {
+    static const isa::Ranges none;
+    if (step.opcode == Opcode::WaitCoreFlag && !await(step, flags))
+      return false;
     if (core_.checker)
-      core_.checker->observe(step, ranges);
-    timeline.record(step, ranges, task_);
+      core_.checker->observe(step, none);
+    timeline.recordSync(step);
     if (step.opcode == Opcode::SetCoreFlag)
       signals.push_back({index_, step.pc, static_cast<int>(step[Field::Id]),
                          static_cast<isa::Scope>(step[Field::Scope]),
                          core_.checker ? core_.checker->knowledge() : nullptr});
-    const int64_t found = core_.scratchpads ? computeValues({step, ranges, operands, target_.saturates}) : 0;
+    return true;
+  }
+
+  bool work(const isa::Step &step) {
+    const isa::Ranges ranges = isa::rangesOf(step);
+    requireInBounds(step, ranges, target_, task_);
+    const Operands operands = core_.scratchpads ? core_.scratchpads->locate(step, ranges, task_) : Operands();
+    if (core_.scratchpads && atomics.hideFrom(ranges, operands))
+      return false;
+    if (core_.checker)
+      core_.checker->observe(step, ranges);
+    timeline.recordWork(step, ranges, task_);
+    RangeFaults *faults = core_.countsRangeFaults ? &rangeFaults : nullptr;
+    const int64_t found =
+        core_.scratchpads ? computeValues({step, ranges, operands, target_.saturates, faults}) : 0;
     if (step.opcode == Opcode::Read)
       sequencer_.deliver(found);
     return true;
@@ -131,6 +147,7 @@ public:
       if (!run.hasEnded())
         fail(ErrorCode::Deadlock, "no core sets the flag that {} waits for", run.position());
       trace_.timelines.push_back(std::move(run.timeline));
+      trace_.rangeFaults.add(run.rangeFaults);
     }
     if (const std::optional<Signal> left = flags_.leftOver(); left && cores_.front()->checker)
       fail(ErrorCode::FlagMisuse, "the task ends with a cross-core flag still up from {}", describe(*left));

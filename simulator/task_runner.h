@@ -12,6 +12,7 @@ namespace npuc::sim {
 struct Core {
   std::optional<Scratchpads> scratchpads;
   std::optional<CoreChecker> checker;
+  bool countsRangeFaults = false;
 };
 
 /// What the cores of a task leave for the observers that look across cores.
@@ -19,6 +20,7 @@ struct TaskTrace {
   std::vector<CoreTimeline> timelines;
   /// When checking. Each comes after all that happen before it.
   std::vector<GmAccess> gmAccesses;
+  RangeFaults rangeFaults;
 };
 
 /// Executes the task in rounds. In each, the cores run side by side until they end or must wait for

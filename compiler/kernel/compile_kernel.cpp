@@ -1,10 +1,13 @@
 #include "compiler/kernel/compile_kernel.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "compiler/kernel/flow/overwrite.h"
 #include "compiler/kernel/lower/lower.h"
 #include "compiler/kernel/tuner.h"
+#include "compiler/ops/contraction.h"
+#include "compiler/ops/rewriter.h"
 
 #include <fmt/format.h>
 
@@ -18,14 +21,39 @@ struct Effort {
   int cube;
   int layers;
   int vector;
+  /// A large kernel gets fewer, so that it too compiles in seconds.
+  int64_t mostEvents;
 
   int forFlow(const flow::Flow &flow) const {
     return !flow.contraction() ? vector : hasSeveralLayers(flow) ? layers : cube;
   }
 };
-constexpr Effort kToCompile{10, 10, 3};
-constexpr Effort kToEstimate{2, 3, 1};
-constexpr Effort kWithoutSearch{1, 1, 3};
+/// By level.
+constexpr std::array<Effort, 3> kToCompile = {{{1, 1, 1, 1}, {8, 6, 3, 1'000'000}, {32, 32, 6, 20'000'000}}};
+constexpr std::array<Effort, 3> kToEstimate = {{{1, 1, 1, 1}, {2, 2, 1, 100'000}, {4, 6, 2, 2'000'000}}};
+constexpr Effort kWithoutSearch{1, 1, 3, 1'000'000};
+
+const Effort &effortFor(const tiling::Options &options, const std::array<Effort, 3> &byLevel) {
+  return options.search ? byLevel[static_cast<int>(options.level)] : kWithoutSearch;
+}
+
+std::vector<Artifact::Tiling> recordsOf(const std::vector<Candidate> &ranked) {
+  constexpr int mostRecords = 6;
+  std::vector<Artifact::Tiling> records;
+  for (const Candidate &candidate : ranked)
+    if (count(records) < mostRecords)
+      records.push_back({tiling::Pin::of(candidate.schedule).str(), describe(candidate.schedule),
+                         candidate.statistics.cycles, candidate.footprint.bytes});
+  return records;
+}
+
+int64_t usefulMacsOf(const ir::Graph &region) {
+  const ir::Graph primitives = ops::decomposeAll(region);
+  int64_t macs = 0;
+  for (const ir::Node &node : primitives.nodes)
+    macs += ops::multiplyAddsOf(primitives, node);
+  return macs;
+}
 /// The formula counts no launch and no DRAM, so it is seldom this far above the truth.
 constexpr double kHopelessRatio = 1.6;
 
@@ -45,16 +73,24 @@ std::string explain(const std::vector<Candidate> &ranked) {
 } // namespace
 
 CompiledKernel compileKernel(const ir::Graph &region, const std::vector<bool> &inL2, const Target &target,
-                             const tiling::Options &options) {
+                             tiling::Options options, const std::vector<tiling::Pin> &pins) {
   const flow::Work work = flow::workOf(region, target);
-  CompiledKernel compiled{.constants = work.constants, .cycles = target.launchCycles()};
+  if (!pins.empty() && pins.size() != work.flows.size())
+    fail(ErrorCode::BadParameter, "the kernel has {} part(s), and {} tiling(s) are pinned", work.flows.size(),
+         pins.size());
+  CompiledKernel compiled{
+      .constants = work.constants, .cycles = target.launchCycles(), .usefulMacs = usefulMacsOf(region)};
+  const Effort &effort = effortFor(options, kToCompile);
   std::vector<std::string> reasons;
   for (const flow::Flow &flow : work.flows) {
+    if (!pins.empty())
+      options.pin = pins[reasons.size()];
     const Tuner tuner(work, flow, target);
-    std::vector<Candidate> candidates =
-        tuner.shortlist(options, (options.search ? kToCompile : kWithoutSearch).forFlow(flow));
-    tuner.rankBySimulation(candidates, inL2);
-    reasons.push_back(explain(candidates));
+    std::vector<Candidate> candidates = tuner.shortlist(options, effort.forFlow(flow));
+    tuner.rankBySimulation(candidates, inL2, effort.mostEvents);
+    reasons.push_back((pins.empty() ? "" : "pinned to ") + explain(candidates));
+    compiled.tilings.push_back(recordsOf(candidates));
+    compiled.work.addWork(candidates.front().statistics);
     compiled.cycles += candidates.front().statistics.cycles - target.launchCycles();
     // The vector cores of one cube core may both read a tile that only one of them writes.
     if (work.flows.size() == 1 && candidates.front().kernel.sharers == 1)
@@ -74,11 +110,11 @@ std::optional<KernelCost> estimateKernel(const ir::Graph &region, const std::vec
   KernelCost cost{target.launchCycles()};
   for (const flow::Flow &flow : work.flows) {
     const Tuner tuner(work, flow, target);
-    std::vector<Candidate> candidates =
-        tuner.shortlist(options, (options.search ? kToEstimate : kWithoutSearch).forFlow(flow));
+    const Effort &effort = effortFor(options, kToEstimate);
+    std::vector<Candidate> candidates = tuner.shortlist(options, effort.forFlow(flow));
     if (candidates.front().schedule.estimatedCycles > kHopelessRatio * cyclesToBeat)
       return std::nullopt;
-    tuner.rankBySimulation(candidates, inL2);
+    tuner.rankBySimulation(candidates, inL2, effort.mostEvents);
     const sim::TaskStatistics &best = candidates.front().statistics;
     cost.cycles += best.cycles - target.launchCycles();
     cost.gmBytes += best.gmReadBytes + best.gmWriteBytes;

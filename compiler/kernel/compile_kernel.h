@@ -3,6 +3,8 @@
 #include "compiler/ir/graph.h"
 #include "compiler/kernel/tile/kernel.h"
 #include "compiler/kernel/tiling/candidates.h"
+#include "runtime/artifact.h"
+#include "simulator/task.h"
 
 #include <string>
 #include <vector>
@@ -21,14 +23,19 @@ struct CompiledKernel {
   std::vector<std::pair<int, int>> overwritable;
   /// Simulated, with the launch.
   double cycles = 0;
+  /// What its parts do in that time.
+  sim::TaskStatistics work;
+  int64_t usefulMacs = 0;
+  /// For each flow, the chosen one first.
+  std::vector<std::vector<Artifact::Tiling>> tilings;
   /// Which tiling was chosen, among what, and what it takes of each scratchpad.
   std::string reason;
 };
 
 /// Shortlists tilings by formula and lets the timing simulator choose. `inL2` says which inputs
-/// the task will find in L2 rather than in DRAM.
+/// the task will find in L2 rather than in DRAM. If there are `pins`, there is one for each flow.
 CompiledKernel compileKernel(const ir::Graph &region, const std::vector<bool> &inL2, const Target &target,
-                             const tiling::Options &options);
+                             tiling::Options options, const std::vector<tiling::Pin> &pins = {});
 
 struct KernelCost {
   /// With the launch.

@@ -104,6 +104,12 @@ std::vector<Candidate> Tuner::vectorShortlist(const tiling::Options &options, in
 std::vector<Candidate> Tuner::shortlist(const tiling::Options &options, int wanted) const {
   std::vector<Candidate> fitting =
       flow_.contraction() ? cubeShortlist(options, wanted) : vectorShortlist(options, wanted);
+  if (fitting.empty() && options.pin)
+    fail(ErrorCode::BadParameter,
+         "the pinned tiling '{}' does not fit, or does not cut the extents {} evenly; the compiler would try "
+         "'{}'",
+         options.pin->str(), toString(flow_.extents()),
+         tiling::Pin::of(shortlist({}, 1).front().schedule).str());
   if (fitting.empty())
     fitting.push_back(smallest_);
   return fitting;
@@ -131,16 +137,22 @@ sim::TaskStatistics Tuner::simulate(const Candidate &candidate, const std::vecto
   return device.finish().front();
 }
 
-void Tuner::rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2) const {
-  for (Candidate &candidate : candidates) {
+void Tuner::rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2,
+                             int64_t mostEvents) const {
+  constexpr int64_t bytesPerEvent = 2048;
+  int simulated = 0;
+  for (int64_t events = 0; simulated < count(candidates) && events < mostEvents; ++simulated) {
+    Candidate &candidate = candidates[simulated];
     // Sync follows allocation, because shared addresses create hazards.
     candidate.parts = sync::divideAmongCores(candidate.kernel, target_);
     for (tile::Kernel &part : candidate.parts) {
       sync::insertSync(part, target_.flagIds);
       verify(part);
     }
-    candidate.statistics = simulate(candidate, inL2);
+    const sim::TaskStatistics &statistics = candidate.statistics = simulate(candidate, inL2);
+    events += statistics.instructions + (statistics.gmReadBytes + statistics.gmWriteBytes) / bytesPerEvent;
   }
+  candidates.resize(simulated);
   std::ranges::stable_sort(candidates, {},
                            [](const Candidate &candidate) { return candidate.statistics.cycles; });
 }

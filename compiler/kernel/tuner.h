@@ -28,8 +28,10 @@ public:
 
   /// The most promising candidates that fit: at least one, and at most `wanted`.
   std::vector<Candidate> shortlist(const tiling::Options &options, int wanted) const;
-  /// Sorts them by simulated time. `inL2` says which arguments start in L2 rather than in DRAM.
-  void rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2) const;
+  /// Sorts them by simulated time. `inL2` says which arguments start in L2 rather than in DRAM. Once
+  /// the simulator has had `mostEvents` instructions and requests, the rest are dropped.
+  void rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2,
+                        int64_t mostEvents) const;
 
 private:
   Candidate allocated(const schedule::Schedule &schedule) const;

@@ -59,7 +59,16 @@ bool dependsOnInputs(const ir::Graph &graph, ValueId value) {
   return false;
 }
 
-/// Groups are packed at compile time. Weights that arrive later become one block-diagonal group.
+/// The fewest neighbouring groups that together fill the fractals of any type, or else all.
+int64_t groupsToJoin(int64_t groups, int64_t outputs, int64_t inputs, DType dtype) {
+  const int64_t unit = std::max(kFractalRows, lanesPerBlock(dtype));
+  for (int64_t joined = 1; joined < groups; ++joined)
+    if (groups % joined == 0 && joined * outputs % unit == 0 && joined * inputs % unit == 0)
+      return joined;
+  return groups;
+}
+
+/// Packing merges narrow groups at compile time. Weights that arrive later are made block-diagonal here.
 void joinGroups(ops::Builder &builder, Convolution &convolution) {
   const int64_t groups = convolution.groups;
   Shape shape = builder.shapeOf(convolution.weights);
@@ -67,14 +76,19 @@ void joinGroups(ops::Builder &builder, Convolution &convolution) {
   if (shape[0] % groups != 0 || channels % groups != 0 || shape[1] != channels / groups)
     fail(ErrorCode::ShapeMismatch, "the weights {} do not suit {} channels in {} groups", toString(shape),
          channels, groups);
-  const ValueId filters = builder.reshape(
-      convolution.weights, {groups, shape[0] / groups, 1, elementCount({shape.begin() + 1, shape.end()})});
+  const int64_t size =
+      groupsToJoin(groups, shape[0] / groups, shape[1], builder.typeOf(convolution.weights).dtype);
+  if (size == 1)
+    return;
+  const ValueId filters =
+      builder.reshape(convolution.weights, {groups / size, size, shape[0] / groups, 1,
+                                            elementCount({shape.begin() + 1, shape.end()})});
   const ValueId onDiagonal =
-      builder.add("equal", {positionsAlong(builder, 0, 4, groups), positionsAlong(builder, 2, 4, groups)});
-  shape[1] = channels;
+      builder.add("equal", {positionsAlong(builder, 1, 5, size), positionsAlong(builder, 3, 5, size)});
+  shape[1] *= size;
   convolution.weights =
       builder.reshape(builder.add("select", {onDiagonal, filters, builder.scalar(filters, 0)}), shape);
-  convolution.groups = 1;
+  convolution.groups /= size;
 }
 
 void fitLoad3d(ops::Builder &builder, Convolution &convolution, int spatial) {

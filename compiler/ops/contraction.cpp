@@ -101,6 +101,15 @@ std::optional<ValueId> splitOffBias(Builder &builder, const Node &node) {
 
 } // namespace
 
+int64_t multiplyAddsOf(const ir::Graph &graph, const Node &node) {
+  if (node.op->pattern != ir::Pattern::Contraction)
+    return 0;
+  const Shape &weights = graph.typeOf(node.inputs[1]).shape;
+  const int64_t depth = node.attributes.has("kernel") ? elementCount({weights.begin() + 1, weights.end()})
+                                                      : graph.typeOf(node.inputs[0]).shape.back();
+  return depth * elementCount(graph.typeOf(node.outputs.front()).shape);
+}
+
 std::vector<OpDef> contractionOps() {
   return {{.name = "conv",
            .aliases = {"Conv"},

@@ -9,4 +9,7 @@ inline bool sumsOverRowsOfRight(const ir::Node &product) {
   return product.attributes.has("right_rows_summed");
 }
 
+/// Zero unless the node is a contraction.
+int64_t multiplyAddsOf(const ir::Graph &graph, const ir::Node &node);
+
 } // namespace npuc::ops

@@ -51,10 +51,54 @@ std::vector<Type> inferReshape(const std::vector<Type> &inputs, const Node &node
   return {{inputs[0].dtype, shape}};
 }
 
+/// For each axis of `whole`, the neighbouring axes of `split` that it has become. Nothing if any merge.
+std::optional<std::vector<Shape>> partsOfAxes(const Shape &whole, const Shape &split) {
+  std::vector<Shape> parts(whole.size());
+  int next = 0;
+  for (int axis = 0; axis < count(whole); ++axis) {
+    int64_t covered = 1;
+    for (; next < count(split) && (covered < whole[axis] || axis + 1 == count(whole)); ++next) {
+      covered *= split[next];
+      parts[axis].push_back(next);
+    }
+    if (covered != whole[axis])
+      return std::nullopt;
+  }
+  return parts;
+}
+
+/// Exporters merge axes, transpose and split them again. No strides may express the merged axis, so
+/// the split goes first, where it cancels the merge.
+Rewritten splitBeforeTransposing(Builder &builder, const Node &node) {
+  const Node *transpose = builder.graph().producerOf(node.inputs[0]);
+  const Node *merge = transpose && transpose->op == &opNamed("transpose")
+                          ? builder.graph().producerOf(transpose->inputs[0])
+                          : nullptr;
+  const Shape &shape = node.attributes.integers("shape");
+  if (!merge || merge->op != node.op || elementCount(shape) == 0)
+    return std::nullopt;
+  const std::optional<std::vector<Shape>> parts = partsOfAxes(builder.shapeOf(node.inputs[0]), shape);
+  if (!parts)
+    return std::nullopt;
+  const Shape &order = transpose->attributes.integers("perm");
+  Shape sourceShape;
+  Shape splitOrder(shape.size());
+  for (int source = 0; source < count(order); ++source) {
+    for (const int64_t axis : (*parts)[std::ranges::find(order, source) - order.begin()]) {
+      splitOrder[axis] = count(sourceShape);
+      sourceShape.push_back(shape[axis]);
+    }
+  }
+  const ValueId source = merge->inputs[0];
+  builder.setOrigins(transpose->origins);
+  return builder.add("transpose", {builder.reshape(source, sourceShape)}, {{"perm", splitOrder}});
+}
+
 Rewritten mergeReshapes(Builder &builder, const Node &node) {
   if (const Node *before = sameOpBefore(builder, node))
     return builder.reshape(before->inputs[0], node.attributes.integers("shape"));
-  return dropIfTypeStays(builder, node);
+  const Rewritten same = dropIfTypeStays(builder, node);
+  return same ? same : splitBeforeTransposing(builder, node);
 }
 
 std::vector<Type> inferTranspose(const std::vector<Type> &inputs, const Node &node) {
@@ -115,7 +159,13 @@ std::vector<Type> inferSlice(const std::vector<Type> &inputs, const Node &node) 
   }
   if (!inside)
     fail(ErrorCode::BadParameter, "the slice does not lie within {}", toString(source));
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[0].dtype, shape, node.attributes.has("in_place") ? inputs[0].format : Format()}};
+}
+
+/// Whole samples of a blocked map lie in one run, as they do in a plain one.
+std::vector<Format> sliceFormats(const ir::Graph &graph, const Node &node) {
+  const Format &format = graph.typeOf(node.inputs[0]).format;
+  return {node.attributes.has("in_place") && format.layout == Layout::NC1HWC0 ? format : Format()};
 }
 
 Rewritten dropWholeSlice(Builder &builder, const Node &node) {
@@ -219,6 +269,7 @@ OpDef movement(std::string name, std::string alias, std::vector<std::string> att
 OpDef slice() {
   OpDef op = movement("slice", "Slice", {"starts", "steps", "shape"}, inferSlice, dropWholeSlice, sliceView);
   op.optionalAttributes = {"in_place"};
+  op.operandFormats = sliceFormats;
   return op;
 }
 

@@ -12,10 +12,10 @@ const std::vector<ir::OpDef> &allOps() {
   static const std::vector<ir::OpDef> all = [] {
     std::vector<ir::OpDef> merged;
     for (const auto family :
-         {attentionOps, recurrentOps,    contractionOps, controlOps,   elementwiseOps,   indexingOps,
-          lpNormOps,    logicOps,        movementOps,    functionOps,  normalizationOps, rankingOps,
-          scanOps,      trigonometryOps, quantizedOps,   reductionOps, regionOps,        samplingOps,
-          signalOps,    windowOps,       boundedOps})
+         {attentionOps, recurrentOps,    contractionOps, controlOps,        elementwiseOps,   indexingOps,
+          lpNormOps,    logicOps,        movementOps,    functionOps,       normalizationOps, rankingOps,
+          scanOps,      trigonometryOps, quantizedOps,   reductionOps,      regionOps,        samplingOps,
+          signalOps,    windowOps,       boundedOps,     convolutionFormOps})
       std::ranges::move(family(), std::back_inserter(merged));
     std::ranges::sort(merged, {}, &ir::OpDef::name);
     return merged;

@@ -30,11 +30,16 @@ std::vector<bool> liveValues(const ir::Graph &graph) {
 
 /// Appends a copy of the node with other operands, or of all that it holds if it is a fused one.
 std::vector<ValueId> addInlined(ir::Graph &graph, ir::Node node, std::vector<ValueId> operands) {
-  if (node.op->pattern != ir::Pattern::Region) {
-    node.inputs = std::move(operands);
-    return graph.addNode(std::move(node)).outputs;
-  }
-  const ir::Graph &body = node.regions.front();
+  if (node.op->pattern == ir::Pattern::Region)
+    return addCopyOf(node.regions.front(), operands, graph);
+  node.inputs = std::move(operands);
+  return graph.addNode(std::move(node)).outputs;
+}
+
+} // namespace
+
+std::vector<ValueId> addCopyOf(const ir::Graph &body, const std::vector<ValueId> &operands,
+                               ir::Graph &graph) {
   std::map<ValueId, ValueId> copies;
   const auto copyOf = [&](ValueId value) {
     if (!copies.contains(value))
@@ -56,8 +61,6 @@ std::vector<ValueId> addInlined(ir::Graph &graph, ir::Node node, std::vector<Val
   std::ranges::transform(body.outputs, results.begin(), copyOf, &ir::Output::value);
   return results;
 }
-
-} // namespace
 
 Rewriter::Rewriter(const ir::Graph &source) : source_(source), mapped_(source.values.size(), kUnmapped) {
   for (const ValueId input : source.inputs)

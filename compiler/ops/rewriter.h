@@ -42,6 +42,9 @@ ir::Graph withoutDeadCode(ir::Graph graph);
 /// With composites replaced by their decompositions until only primitives are left.
 ir::Graph decomposeAll(ir::Graph graph);
 
+/// Appends a copy of `body` that reads `operands`, and returns its results.
+std::vector<ValueId> addCopyOf(const ir::Graph &body, const std::vector<ValueId> &operands, ir::Graph &graph);
+
 /// Some nodes of a graph, as a graph of their own.
 struct Outline {
   ir::Graph region;

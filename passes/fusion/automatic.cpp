@@ -1,5 +1,6 @@
 #include "base/arithmetic.h"
 #include "passes/fusion/proposers.h"
+#include "passes/mark_parts.h"
 
 #include <algorithm>
 
@@ -180,7 +181,7 @@ std::vector<std::vector<int>> layoutsBehind(const Partition &partition, ValueId 
   for (std::optional<int> home = partition.homeOf(value);
        home && partition.onlyRearranges(partition[*home]);) {
     const std::vector<ValueId> inputs = partition.inputsOf(partition[*home]);
-    if (inputs.size() != 1)
+    if (inputs.size() != 1 || isInPlace(partition.graph().nodes[partition[*home].nodes.front()]))
       break;
     layouts.push_back(*home);
     if (!wantsBlocks || target.has(isa::Path::GmToL1Nz) ||

@@ -2,13 +2,9 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "compiler/ir/printer.h"
-
 #include "passes/mark_parts.h"
-#include "passes/streams.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace npuc::fusing {
 namespace {
@@ -16,7 +12,7 @@ namespace {
 using Outcome = FusionDecision::Outcome;
 
 constexpr double kMostSlowdownForMemory = 4;
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = KernelPrices::kUnbounded;
 
 std::vector<int> nodesOf(const Proposal &proposal) {
   std::set<int> nodes;
@@ -108,25 +104,8 @@ void Judge::record(FusionDecision decision) {
 
 const Judge::Price &Judge::priceOf(const Partition &partition, const Group &group, double cyclesToBeat) {
   static const Price nothing = Cost();
-  if (partition.onlyViews(group))
-    return nothing;
-  const ops::Outline outlined = partition.regionOf(group);
-  const std::vector<bool> inL2 = arriveInL2(partition.graph(), outlined.inputs, options_.target);
-  const auto [entry, isNew] = prices_.try_emplace({print(outlined.region, ir::Naming::Anonymous), inL2});
-  Price &price = entry->second;
-  if (!isNew && (cyclesToBeat < kUnbounded || !std::holds_alternative<std::monostate>(price)))
-    return price;
-  try {
-    const auto cost = estimateKernel(outlined.region, inL2, options_.target, options_.tiling, cyclesToBeat);
-    const double saved =
-        cost && options_.sharesLaunches ? savedBySharingLaunch(cost->cycles, options_.target) : 0;
-    price = cost ? Price(Cost{cost->cycles - saved, cost->gmBytes}) : Price(std::monostate());
-  } catch (const Error &error) {
-    if (error.code() == ErrorCode::Internal)
-      throw;
-    price = error;
-  }
-  return price;
+  return partition.onlyViews(group) ? nothing
+                                    : prices_.of(partition.graph(), partition.regionOf(group), cyclesToBeat);
 }
 
 bool Judge::meetsContracts(const Partition &partition, const Proposal &proposal, FusionDecision &decision) {
@@ -207,7 +186,9 @@ void Judge::weighMemory(const Partition &partition, const Proposal &proposal, Fu
   if (after <= before)
     return;
   const double growth = static_cast<double>(after - before) / static_cast<double>(after);
-  if (decision.apart.cycles - decision.together.cycles < growth * cyclesOfAll(partition))
+  if (!cyclesOfAll_)
+    cyclesOfAll_ = cyclesOfAll(partition);
+  if (decision.apart.cycles - decision.together.cycles < growth * *cyclesOfAll_)
     refuse(decision, Outcome::NotWorthwhile,
            fmt::format("it would raise the arena's peak from {} B to {} B, for a smaller share of the time",
                        before, after));
@@ -253,6 +234,8 @@ std::optional<int> Judge::decide(Partition &partition, const std::string &propos
   record(*best);
   if (best->outcome != Outcome::Fused)
     return std::nullopt;
+  if (cyclesOfAll_)
+    *cyclesOfAll_ -= best->apart.cycles - best->together.cycles;
   for (Group &group : chosen.made) {
     group.attributes = attributes;
     if (!attributes.has("kind"))

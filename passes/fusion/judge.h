@@ -2,12 +2,11 @@
 
 #include "base/error.h"
 #include "passes/fusion/partition.h"
+#include "passes/fusion/prices.h"
 #include "passes/options.h"
 #include "runtime/fusion_decision.h"
 
-#include <map>
 #include <tuple>
-#include <variant>
 
 namespace npuc::fusing {
 
@@ -15,11 +14,14 @@ namespace npuc::fusing {
 /// the timing simulator says. It keeps the record of each decision.
 class Judge {
 public:
-  Judge(const CompileOptions &options, std::vector<FusionDecision> &decisions)
-      : options_(options), decisions_(decisions) {}
+  Judge(const CompileOptions &options, KernelPrices &prices, std::vector<FusionDecision> &decisions)
+      : options_(options), prices_(prices), decisions_(decisions) {}
 
   /// The most that is live at once before the coming decisions.
-  void setPeakBytes(int64_t bytes) { peakBytes_ = bytes; }
+  void setPeakBytes(int64_t bytes) {
+    peakBytes_ = bytes;
+    cyclesOfAll_.reset();
+  }
 
   /// Applies the alternative that saves most, if any saves at all, and returns its last group.
   /// `attributes` are for the fused node; without a kind among them, it is named after its members.
@@ -33,8 +35,7 @@ public:
 
 private:
   using Cost = FusionDecision::Cost;
-  /// With nothing, if a formula shows that it is hopeless.
-  using Price = std::variant<Cost, Error, std::monostate>;
+  using Price = KernelPrices::Price;
 
   FusionDecision judge(const Partition &partition, const std::string &proposer, const Proposal &proposal);
   bool meetsContracts(const Partition &partition, const Proposal &proposal, FusionDecision &decision);
@@ -44,11 +45,12 @@ private:
   const Price &priceOf(const Partition &partition, const Group &group, double cyclesToBeat);
 
   const CompileOptions &options_;
+  KernelPrices &prices_;
   int64_t peakBytes_ = 0;
+  /// As it was when it was first needed, less what fusions have saved since.
+  std::optional<double> cyclesOfAll_;
   std::vector<FusionDecision> &decisions_;
   std::set<std::tuple<std::string, std::vector<std::string>, FusionDecision::Outcome>> recorded_;
-  /// By the text of a region, and which of its inputs are in L2.
-  std::map<std::pair<std::string, std::vector<bool>>, Price> prices_;
 };
 
 } // namespace npuc::fusing

@@ -72,7 +72,8 @@ struct InstructionInfo {
 const std::vector<InstructionInfo> &instructionSet();
 
 inline const InstructionInfo &infoOf(Opcode opcode) {
-  return instructionSet()[indexOf(opcode)];
+  static const InstructionInfo *const table = instructionSet().data();
+  return table[indexOf(opcode)];
 }
 const InstructionInfo *findInstruction(std::string_view name);
 

@@ -28,21 +28,4 @@ const std::vector<std::string> &scopeNames() {
   return names;
 }
 
-int64_t alignmentOf(Memory memory) {
-  switch (memory) {
-  case Memory::GM:
-    return 1;
-  case Memory::L0A:
-  case Memory::L0B:
-    return kFractalBytes;
-  case Memory::L0C:
-    return kFractalRows * kAccumulatorRowBytes;
-  case Memory::BT:
-  case Memory::FB:
-    return kAccumulatorRowBytes;
-  default:
-    return kBlockBytes;
-  }
-}
-
 } // namespace npuc::isa

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/format.h"
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -95,6 +97,21 @@ inline const std::string &name(Path path) {
 }
 
 /// What the address of every operand in `memory` must be a multiple of.
-int64_t alignmentOf(Memory memory);
+constexpr int64_t alignmentOf(Memory memory) {
+  switch (memory) {
+  case Memory::GM:
+    return 1;
+  case Memory::L0A:
+  case Memory::L0B:
+    return kFractalBytes;
+  case Memory::L0C:
+    return kFractalRows * kAccumulatorRowBytes;
+  case Memory::BT:
+  case Memory::FB:
+    return kAccumulatorRowBytes;
+  default:
+    return kBlockBytes;
+  }
+}
 
 } // namespace npuc::isa

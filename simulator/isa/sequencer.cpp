@@ -88,15 +88,16 @@ void Sequencer::runControl(const Instruction &instruction) {
 void Sequencer::resolve(const Instruction &instruction) {
   const InstructionInfo &info = infoOf(instruction.opcode());
   step_.opcode = instruction.opcode();
-  for (int index = 0; index < count(info.fields); ++index) {
-    const Operand &operand = instruction.operands()[index];
+  const FieldInfo *field = info.fields.data();
+  for (const Operand &operand : instruction.operands()) {
     const int64_t value = read(operand);
-    if (operand.isRegister)
-      requireInRange(info, info.fields[index], value);
+    if (operand.isRegister && (value < field->least || value > field->most))
+      requireInRange(info, *field, value);
     step_.fields[indexOf(operand.field)] = value;
     // An instruction that converts declares its source's type after its result's.
     if (operand.field == Field::Type)
       step_.fields[indexOf(Field::SrcType)] = value;
+    ++field;
   }
 }
 

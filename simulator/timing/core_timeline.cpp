@@ -10,60 +10,83 @@ using isa::Field;
 using isa::Opcode;
 using isa::Pipe;
 
-void CoreTimeline::classify(const isa::Step &step, Event &event) {
-  switch (step.opcode) {
-  case Opcode::SetFlag:
-  case Opcode::WaitFlag:
+CoreTimeline::CoreTimeline(const Target &target, int core, bool isTraced)
+    : target_(&target), core_(core), isTraced_(isTraced) {
+  for (PipeState &pipe : pipes_)
+    pipe.queue = PipeQueue(target.queueDepth);
+}
+
+inline CoreTimeline::Event &CoreTimeline::record(const isa::Step &step, Pipe pipe, const Cost &cost) {
+  Event &event = events_.emplace_back();
+  event.pipe = pipe;
+  event.pc = step.pc;
+  event.issueCycles = static_cast<float>(step.scalarInstructions + 1);
+  event.busy = static_cast<float>(cost.busy);
+  event.latency = static_cast<float>(cost.latency);
+  totals_.busyCycles[isa::indexOf(Pipe::Scalar)] += event.issueCycles;
+  ++totals_.instructions;
+  return event;
+}
+
+void CoreTimeline::recordSync(const isa::Step &step) {
+  Event &event = record(step, pipeOf(step), costOfSync(step, *target_));
+  if (step.opcode == Opcode::SetFlag || step.opcode == Opcode::WaitFlag) {
     event.kind = step.opcode == Opcode::SetFlag ? Kind::SetFlag : Kind::WaitFlag;
     event.subject = isa::flagNumber(step);
-    return;
-  case Opcode::SetCoreFlag:
-  case Opcode::WaitCoreFlag:
+    event.from = static_cast<Pipe>(step[Field::From]);
+    event.to = static_cast<Pipe>(step[Field::To]);
+  } else if (step.opcode == Opcode::Barrier) {
+    event.kind = Kind::Barrier;
+  } else {
     event.kind = step.opcode == Opcode::SetCoreFlag ? Kind::SetCoreFlag : Kind::WaitCoreFlag;
     event.subject = static_cast<int>(step[Field::Id]);
     event.scope = static_cast<isa::Scope>(step[Field::Scope]);
-    return;
-  default:
-    event.kind = step.opcode == Opcode::Barrier ? Kind::Barrier : Kind::Work;
   }
 }
 
-void CoreTimeline::record(const isa::Step &step, const isa::Ranges &ranges, const Task &task) {
+void CoreTimeline::recordWork(const isa::Step &step, const isa::Ranges &ranges, const Task &task) {
+  const isa::InstructionInfo &info = infoOf(step.opcode);
   const Cost cost = costOf(step, ranges, *target_);
-  Event event{.pipe = pipeOf(step),
-              .pc = step.pc,
-              .issueCycles = static_cast<float>(step.scalarInstructions + 1),
-              .busy = static_cast<float>(cost.busy),
-              .latency = static_cast<float>(cost.latency)};
-  classify(step, event);
-  for (const isa::Range &range : ranges) {
-    if (range.memory != isa::Memory::GM || range.isEmpty())
-      continue;
-    event.kind = Kind::Transfer;
-    event.subject = count(transfers_);
-    transfers_.push_back({range, &target_->path(infoOf(step.opcode).path.value())});
-    transfers_.back().range.start += task.arguments[step[Field::Argument]].address;
-    (range.writes ? totals_.gmWriteBytes : totals_.gmReadBytes) += range.totalBytes();
-  }
-  if (event.kind == Kind::Work)
+  Event &event = record(step, info.pipe, cost);
+  const isa::Range &range = ranges[ranges[1].memory == isa::Memory::GM && !ranges[1].isEmpty() ? 1 : 0];
+  if (range.memory != isa::Memory::GM || range.isEmpty()) {
     totals_.busyCycles[isa::indexOf(event.pipe)] += cost.busy;
-  totals_.busyCycles[isa::indexOf(Pipe::Scalar)] += event.issueCycles;
-  totals_.issuedMacs += issuedMacs(step);
-  events_.push_back(event);
+    totals_.issuedMacs += issuedMacs(step);
+    return;
+  }
+  event.kind = Kind::Transfer;
+  event.subject = count(transfers_);
+  transfers_.push_back({range, &target_->path(info.path.value())});
+  transfers_.back().range.start += task.arguments[step[Field::Argument]].address;
+  (range.writes ? totals_.gmWriteBytes : totals_.gmReadBytes) += range.totalBytes();
 }
 
-std::optional<double> CoreTimeline::takeFlag(int flag) {
-  const auto found = std::ranges::find(raised_, flag, &std::pair<int, double>::first);
-  if (found == raised_.end())
-    return std::nullopt;
-  const double time = found->second;
-  raised_.erase(found);
-  return time;
+inline void CoreTimeline::noteWork(Pipe pipe, int pc, double start, double end) {
+  if (isTraced_)
+    totals_.intervals.push_back({core_, pipe, pc, false, start, end});
+}
+
+inline void CoreTimeline::noteWait(const Event &event, double start, double end) {
+  totals_.waitCycles[isa::indexOf(event.pipe)][isa::indexOf(event.from)] += std::max(end - start, 0.0);
+  if (isTraced_ && end > start)
+    totals_.intervals.push_back({core_, event.pipe, event.pc, true, start, end});
+}
+
+inline std::optional<double> CoreTimeline::takeFlag(const Event &event) {
+  std::vector<std::pair<int, double>> &raised = stateOf(event.to).raised;
+  for (auto flag = raised.begin(); flag != raised.end(); ++flag) {
+    if (flag->first != event.subject)
+      continue;
+    const double time = flag->second;
+    raised.erase(flag);
+    return time;
+  }
+  return std::nullopt;
 }
 
 void CoreTimeline::raise(const Event &event, double time, Surroundings &surroundings) {
   if (event.kind == Kind::SetFlag) {
-    raised_.emplace_back(event.subject, time);
+    stateOf(event.to).raised.emplace_back(event.subject, time);
     return;
   }
   const Meeting meeting =
@@ -77,17 +100,18 @@ bool CoreTimeline::runOnScalarPipe(const Event &event, double time, Surroundings
   if (event.kind == Kind::SetFlag || event.kind == Kind::SetCoreFlag) {
     raise(event, time, surroundings);
   } else if (event.kind == Kind::WaitFlag || event.kind == Kind::WaitCoreFlag) {
-    const std::optional<double> rose = event.kind == Kind::WaitFlag
-                                           ? takeFlag(event.subject)
-                                           : surroundings.flags.take(core_, event.subject);
+    const std::optional<double> rose =
+        event.kind == Kind::WaitFlag ? takeFlag(event) : surroundings.flags.take(core_, event.subject);
     if (!rose)
       return false;
+    noteWait(event, time, *rose);
     time = std::max(time, *rose);
   } else if (event.kind == Kind::Work) {
+    noteWork(Pipe::Scalar, event.pc, time, time + event.busy + event.latency);
     time += event.busy + event.latency;
   } else {
     for (const PipeState &pipe : pipes_) {
-      if (!pipe.queue.empty() || pipe.inTransfer)
+      if (!pipe.queue.isEmpty() || pipe.inTransfer)
         return false;
       time = std::max({time, pipe.done, pipe.free});
     }
@@ -96,21 +120,20 @@ bool CoreTimeline::runOnScalarPipe(const Event &event, double time, Surroundings
   return true;
 }
 
-bool CoreTimeline::enqueue(const Event &event, double time) {
-  PipeState &pipe = stateOf(event.pipe);
+inline bool CoreTimeline::enqueue(const Event &event, double time) {
+  PipeQueue &queue = stateOf(event.pipe).queue;
   // A full queue stalls all issue until its oldest entry leaves.
-  if (count(pipe.queue) + count(pipe.departures) >= target_->queueDepth) {
-    if (pipe.departures.empty())
+  if (queue.isFull()) {
+    if (!queue.canRelease())
       return false;
-    time = std::max(time, pipe.departures.front());
-    pipe.departures.pop_front();
+    time = std::max(time, queue.release());
   }
-  pipe.queue.push_back({issued_, time});
+  queue.push({issued_, time});
   scalarTime_ = time;
   return true;
 }
 
-bool CoreTimeline::issueNext(Surroundings &surroundings) {
+inline bool CoreTimeline::issueNext(Surroundings &surroundings) {
   if (issued_ == count(events_))
     return false;
   const Event &event = events_[issued_];
@@ -121,17 +144,19 @@ bool CoreTimeline::issueNext(Surroundings &surroundings) {
   return issued;
 }
 
-bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
+inline bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
   PipeState &pipe = stateOf(which);
-  if (pipe.queue.empty() || pipe.inTransfer)
+  if (pipe.queue.isEmpty() || pipe.inTransfer)
     return false;
   const Event &event = events_[pipe.queue.front().event];
-  double start = std::max(pipe.free, pipe.queue.front().issuedAt);
+  double start = std::max(pipe.free, pipe.queue.front().time);
   switch (event.kind) {
   case Kind::Work:
     pipe.done = std::max(pipe.done, start + event.busy + event.latency);
+    noteWork(which, event.pc, start, start + event.busy);
     break;
   case Kind::Transfer:
+    pipe.pc = event.pc;
     surroundings.memory.submit({start, surroundings.task, core_, which, &transfers_[event.subject]});
     pipe.inTransfer = true;
     break;
@@ -140,9 +165,10 @@ bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
     raise(event, std::max(start, pipe.done) + event.busy, surroundings);
     break;
   case Kind::WaitFlag: {
-    const std::optional<double> rose = takeFlag(event.subject);
+    const std::optional<double> rose = takeFlag(event);
     if (!rose)
       return false;
+    noteWait(event, start, *rose);
     start = std::max(start, *rose);
     break;
   }
@@ -150,8 +176,7 @@ bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
     start = std::max(start, pipe.done);
   }
   pipe.free = start + event.busy;
-  pipe.queue.pop_front();
-  pipe.departures.push_back(start);
+  pipe.queue.pop(start);
   return true;
 }
 
@@ -176,12 +201,15 @@ void CoreTimeline::complete(const MemorySystem::Completion &completion) {
   pipe.done = std::max(pipe.done, completion.time + completion.latency);
   totals_.busyCycles[isa::indexOf(completion.request.pipe)] += completion.time - completion.request.start;
   totals_.dramBytes += completion.dramBytes;
+  totals_.l2ReadBytes += completion.l2ReadBytes;
+  totals_.l2MissBytes += completion.l2MissBytes;
+  noteWork(completion.request.pipe, pipe.pc, completion.request.start, completion.time);
 }
 
 std::optional<int> CoreTimeline::stuckAt() const {
   int stuck = issued_;
   for (const PipeState &pipe : pipes_)
-    if (!pipe.queue.empty())
+    if (!pipe.queue.isEmpty())
       stuck = std::min(stuck, pipe.queue.front().event);
   return stuck < count(events_) ? std::optional(events_[stuck].pc) : std::nullopt;
 }
@@ -194,6 +222,11 @@ void CoreTimeline::addTo(TaskStatistics &statistics) const {
   }
   statistics.cycles = std::max(statistics.cycles, end - statistics.start);
   statistics.addWork(totals_);
+  for (Interval interval : totals_.intervals) {
+    interval.start -= statistics.start;
+    interval.end -= statistics.start;
+    statistics.intervals.push_back(interval);
+  }
 }
 
 } // namespace npuc::sim

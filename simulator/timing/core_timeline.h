@@ -4,6 +4,7 @@
 #include "simulator/task.h"
 #include "simulator/timing/costs.h"
 #include "simulator/timing/memory_system.h"
+#include "simulator/timing/pipe_queue.h"
 
 #include <deque>
 #include <vector>
@@ -30,9 +31,10 @@ struct Surroundings {
 /// pipes run as far as they can, and stop only where the shared memory system decides a time.
 class CoreTimeline {
 public:
-  CoreTimeline(const Target &target, int core) : target_(&target), core_(core) {}
+  CoreTimeline(const Target &target, int core, bool isTraced);
 
-  void record(const isa::Step &step, const isa::Ranges &ranges, const Task &task);
+  void recordWork(const isa::Step &step, const isa::Ranges &ranges, const Task &task);
+  void recordSync(const isa::Step &step);
 
   void begin(double time) { scalarTime_ = time; }
   /// Runs until each pipe has finished, or waits for a transfer or another core. True the first
@@ -51,6 +53,9 @@ private:
     Kind kind;
     isa::Pipe pipe;
     isa::Scope scope;
+    /// The pipe that sets a flag, and the one that waits for it.
+    isa::Pipe from;
+    isa::Pipe to;
     int pc;
     /// The flag's number, or the transfer's place in `transfers_`.
     int subject;
@@ -58,32 +63,33 @@ private:
     float busy;
     float latency;
   };
-  struct Queued {
-    int event;
-    double issuedAt;
-  };
   struct PipeState {
-    std::deque<Queued> queue;
-    /// When the latest instructions left the queue, up to the queue's depth.
-    std::deque<double> departures;
+    PipeQueue queue;
+    /// The flags for this pipe that are up, with the time at which each rose.
+    std::vector<std::pair<int, double>> raised;
+    /// The instruction of the transfer.
+    int pc = 0;
     /// When the pipe can start its next instruction, and when all earlier ones have ended.
     double free = 0;
     double done = 0;
     bool inTransfer = false;
   };
 
-  static void classify(const isa::Step &step, Event &event);
+  Event &record(const isa::Step &step, isa::Pipe pipe, const Cost &cost);
+  void noteWork(isa::Pipe pipe, int pc, double start, double end);
+  void noteWait(const Event &event, double start, double end);
   bool issueNext(Surroundings &surroundings);
   bool enqueue(const Event &event, double time);
   bool runOnScalarPipe(const Event &event, double time, Surroundings &surroundings);
   bool startNext(isa::Pipe which, Surroundings &surroundings);
   void raise(const Event &event, double time, Surroundings &surroundings);
   /// Takes the time at which the flag rose, if it has.
-  std::optional<double> takeFlag(int flag);
+  std::optional<double> takeFlag(const Event &event);
   PipeState &stateOf(isa::Pipe pipe) { return pipes_[isa::indexOf(pipe)]; }
 
   const Target *target_;
   int core_;
+  bool isTraced_;
   std::vector<Event> events_;
   std::vector<MemorySystem::Access> transfers_;
   TaskStatistics totals_;
@@ -92,8 +98,6 @@ private:
   bool finished_ = false;
   double scalarTime_ = 0;
   isa::PerPipe<PipeState> pipes_;
-  /// Flags that are up, with the time at which each rose.
-  std::vector<std::pair<int, double>> raised_;
 };
 
 } // namespace npuc::sim

@@ -117,7 +117,7 @@ double coreFlagLatency(const isa::Step &step, const Target &target) {
 
 Cost costOf(const isa::Step &step, const isa::Ranges &ranges, const Target &target) {
   if (ranges[0].isEmpty())
-    return {1, step.opcode == Opcode::SetCoreFlag ? coreFlagLatency(step, target) : 0};
+    return {1, 0};
   const isa::InstructionInfo &info = infoOf(step.opcode);
   if (info.path)
     return transferCost(step, ranges, target);
@@ -126,6 +126,10 @@ Cost costOf(const isa::Step &step, const isa::Ranges &ranges, const Target &targ
   if (info.family == isa::Family::Read)
     return {0, kScalarReadCycles};
   return vectorCost(step, ranges, target);
+}
+
+Cost costOfSync(const isa::Step &step, const Target &target) {
+  return {1, step.opcode == Opcode::SetCoreFlag ? coreFlagLatency(step, target) : 0};
 }
 
 int64_t issuedMacs(const isa::Step &step) {
@@ -155,7 +159,7 @@ double load3dCyclesPerFractal(int64_t strideW, int64_t outputWidth, const Target
 }
 
 int64_t bankConflictFactor(int64_t blockStride, int64_t blocks) {
-  if (blockStride == 0)
+  if (blockStride == 0 || (blockStride == 1 && blocks <= kBankGroups))
     return 1;
   return ceilDiv(blocks, kBankGroups / std::gcd(blockStride, kBankGroups));
 }

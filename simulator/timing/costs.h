@@ -15,6 +15,8 @@ struct Cost {
 /// A transfer to or from GM costs nothing here: the memory system times it.
 Cost costOf(const isa::Step &step, const isa::Ranges &ranges, const Target &target);
 
+Cost costOfSync(const isa::Step &step, const Target &target);
+
 /// Multiply-adds that the cube executes for the step, padding included.
 int64_t issuedMacs(const isa::Step &step);
 

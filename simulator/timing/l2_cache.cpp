@@ -22,17 +22,23 @@ void forEachRequest(const isa::Range &range, Visit visit) {
   range.forEachRun([&](int64_t start, int64_t bytes) {
     const int64_t smallest = start % kBlockBytes == 0 ? sector : line;
     for (int64_t base = start - start % line; base < start + bytes; base += line) {
-      const int64_t first = std::max<int64_t>(start - base, 0);
-      const int64_t end = std::min(start + bytes - base, line);
-      const auto sectors = static_cast<uint8_t>((1 << ceilDiv(end, sector)) - (1 << (first / sector)));
-      const auto size = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(end - first)));
-      visit(Request{static_cast<uint32_t>(base / line + 1), sectors, std::max(size, smallest)});
+      Request request{static_cast<uint32_t>(base / line + 1), (1 << (line / sector)) - 1, line};
+      if (base < start || base + line > start + bytes) {
+        const int64_t first = std::max<int64_t>(start - base, 0);
+        const int64_t end = std::min(start + bytes - base, line);
+        request.sectors = static_cast<uint8_t>((1 << ceilDiv(end, sector)) - (1 << (first / sector)));
+        request.bytes =
+            std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(end - first))), smallest);
+      }
+      visit(request);
     }
   });
 }
 
 int64_t bytesOf(uint8_t sectors) {
-  return std::popcount(sectors) * L2Cache::kSectorBytes;
+  // The baseline x86-64 has no instruction for std::popcount.
+  static constexpr std::array<uint8_t, 16> counts = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+  return counts[sectors] * L2Cache::kSectorBytes;
 }
 
 } // namespace
@@ -41,12 +47,12 @@ L2Cache::L2Cache(int64_t capacityBytes, int64_t gmBytes)
     : lines_((ceilDiv(gmBytes, kLineBytes) + 1) * static_cast<int64_t>(sizeof(Line))),
       freeLines_(capacityBytes / kLineBytes) {}
 
-void L2Cache::unlink(uint32_t index) {
+inline void L2Cache::unlink(uint32_t index) {
   line(line(index).newer).older = line(index).older;
   line(line(index).older).newer = line(index).newer;
 }
 
-L2Cache::Line &L2Cache::use(uint32_t index, Traffic &traffic) {
+inline L2Cache::Line &L2Cache::use(uint32_t index, Traffic &traffic) {
   if (line(index).present != 0) {
     unlink(index);
   } else if (freeLines_ > 0) {

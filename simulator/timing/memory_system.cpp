@@ -56,7 +56,8 @@ void MemorySystem::start(const Request &request) {
   const double latency = std::max(alone - hitCycles, 0.0) + (missed ? target_.dram.latency : 0);
   // L2 both reads and writes the bytes of an atomic add.
   const double l2Load = range.isAtomic ? 2 * bytes : bytes;
-  active_.push_back({.completion = {request, 0, latency, traffic.fetchedBytes + traffic.writtenBackBytes},
+  active_.push_back({.completion = {request, 0, latency, traffic.fetchedBytes + traffic.writtenBackBytes,
+                                    range.reads ? traffic.requestedBytes : 0, traffic.missedBytes},
                      .number = number,
                      .remaining = portCycles,
                      .bytesPerPortCycle = {dramLoad(traffic) / portCycles, l2Load / portCycles},

@@ -34,6 +34,9 @@ public:
     double time;
     double latency;
     int64_t dramBytes;
+    /// For a read.
+    int64_t l2ReadBytes;
+    int64_t l2MissBytes;
   };
 
   /// L2 keeps its contents.

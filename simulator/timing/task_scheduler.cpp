@@ -86,7 +86,7 @@ private:
     run.surroundings.emplace(Surroundings{memory_, *task.code, index, TimedFlags(count(task.timelines))});
     run.busyCores = count(task.timelines);
     for (int core = count(task.timelines) - 1; core >= 0; --core) {
-      task.timelines[core].begin(now + task.startCycles);
+      task.timelines[core].begin(now + task.statistics.launchCycles);
       run.surroundings->woken.push_back(core);
     }
     advanceWoken(index);
@@ -153,7 +153,7 @@ void TaskScheduler::settle() {
   for (TimedTask &task : tasks) {
     task.statistics.start += start;
     now_ = std::max(now_, task.statistics.end());
-    settled_.push_back(task.statistics);
+    settled_.push_back(std::move(task.statistics));
   }
 }
 

@@ -17,8 +17,7 @@ struct TimedTask {
 
   const isa::Executable *code = nullptr;
   std::string label;
-  /// Until the cores begin.
-  double startCycles = 0;
+
   std::vector<CoreTimeline> timelines;
 };
 

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/element.h"
 #include "base/format.h"
+#include "base/half.h"
 #include "simulator/values/execute.h"
 
 #include <algorithm>
@@ -61,6 +62,10 @@ void convertGroup(const Execution &execution, int64_t group, std::vector<float> 
     std::ranges::replace_if(
         values, [](float value) { return value < 0; }, 0.0F);
   scale(execution, group, values);
+  // The columns past the last hold anything.
+  const int64_t columns = std::min(kFractalRows, step[Field::N] - group * kFractalRows);
+  for (size_t first = 0; execution.faults && first < values.size(); first += kFractalRows)
+    countRangeFaults(execution, std::span(values).subspan(first, columns));
   if (step.dtype() == DType::I8)
     std::ranges::transform(values, values.begin(), [](float value) { return std::nearbyint(value); });
   else if (execution.saturates || step.sourceDType() == DType::I32)
@@ -86,6 +91,16 @@ void storeGroup(const Execution &execution, int64_t group, const std::byte *conv
 }
 
 } // namespace
+
+void countRangeFaults(const Execution &execution, std::span<const float> values) {
+  if (!execution.faults || execution.step.dtype() != DType::F16)
+    return;
+  for (const float value : values) {
+    const float rounded = halfToFloat(floatToHalf(value));
+    execution.faults->overflows += std::isinf(rounded) && std::isfinite(value) ? 1 : 0;
+    execution.faults->underflows += rounded == 0 && value != 0 ? 1 : 0;
+  }
+}
 
 void saturate(DType dtype, std::span<float> values) {
   const auto limit = static_cast<float>(largestFinite(dtype));

@@ -13,10 +13,15 @@ struct Execution {
   Operands operands;
   /// Results that overflow clamp to the largest finite value, and NaN becomes zero.
   bool saturates;
+  /// Null unless they are counted.
+  RangeFaults *faults = nullptr;
 };
 
 /// Gives the instruction's result its value. For a `read`, returns the number that it finds.
 int64_t execute(const Execution &execution);
+
+/// Counts what rounding `values` to the type of the result will lose, if that is asked for.
+void countRangeFaults(const Execution &execution, std::span<const float> values);
 
 /// Clamps to the finite values of `dtype`, with NaN as zero.
 void saturate(DType dtype, std::span<float> values);

@@ -13,30 +13,29 @@ namespace {
 using isa::Field;
 
 /// Fills one column of L0A's fractals with what one kernel tap sees at each window position.
-void loadTap(const Execution &execution, const isa::Im2col &map, int64_t column) {
+void loadTap(const Execution &execution, const isa::Im2col map, int64_t column) {
   const isa::Step &step = execution.step;
   const int64_t fractal = step[Field::KStart] + column;
   const int64_t plane = fractal / map.taps() - step[Field::KStart] / map.taps();
   const int64_t tapY = fractal % map.taps() / map.horizontal.size;
   const int64_t tapX = fractal % map.horizontal.size;
-  const int64_t fractalRowBytes = step[Field::Count] * kFractalBytes;
-  std::byte *target = execution.operands[0] + column * kFractalBytes;
-
-  const auto rows = static_cast<uint64_t>(step[Field::M]);
-  uint64_t row = 0;
+  const int64_t fractalGap = (step[Field::Count] - 1) * kFractalBytes;
+  const std::byte *source = execution.operands[1] + plane * map.height * map.width * kBlockBytes;
+  std::byte *block = execution.operands[0] + column * kFractalBytes;
+  const int64_t rows = step[Field::M];
+  int64_t row = 0;
   int64_t firstX = step[Field::MStart] % map.outputWidth;
   for (int64_t outputY = step[Field::MStart] / map.outputWidth; row < rows; ++outputY, firstX = 0) {
     const int64_t y = map.vertical.inputPosition(outputY, tapY);
-    const int64_t width = y >= 0 && y < map.height ? map.width : 0;
-    const int64_t lineStart = plane * map.planeBytes() + y * map.width * kBlockBytes;
+    const uint64_t width = y >= 0 && y < map.height ? map.width : 0;
     int64_t x = map.horizontal.inputPosition(firstX, tapX);
-    for (const uint64_t end = std::min(rows, row + map.outputWidth - firstX); row < end;
-         ++row, x += map.horizontal.stride) {
-      std::byte *block = target + row / kFractalRows * fractalRowBytes + row % kFractalRows * kBlockBytes;
-      if (x >= 0 && x < width)
-        std::memcpy(block, execution.operands[1] + lineStart + x * kBlockBytes, kBlockBytes);
+    for (const int64_t end = std::min(rows, row + map.outputWidth - firstX); row < end;
+         x += map.horizontal.stride) {
+      if (static_cast<uint64_t>(x) < width)
+        std::memcpy(block, source + (y * map.width + x) * kBlockBytes, kBlockBytes);
       else
         std::memset(block, 0, kBlockBytes);
+      block += kBlockBytes + ((++row & (kFractalRows - 1)) == 0 ? fractalGap : 0);
     }
   }
 }
@@ -75,18 +74,19 @@ bool holds(const isa::Range &range, int64_t offset, int64_t size) {
 }
 
 /// The result takes the second source wherever the first is not zero.
+template <typename Word>
 void select(const Execution &execution) {
-  const int64_t size = byteSize(execution.step.dtype());
   std::array<RepeatBytes, 3> spares;
   RepeatBytes result;
   for (int64_t repeat = 0; repeat < execution.step[Field::Repeats]; ++repeat) {
-    const std::byte *otherwise = readRepeat(execution, 0, repeat, spares[0]);
-    const std::byte *mask = readRepeat(execution, 1, repeat, spares[1]);
-    const std::byte *chosen = readRepeat(execution, 2, repeat, spares[2]);
-    for (int64_t at = 0; at < execution.step[Field::Lanes] * size; at += size) {
-      const bool isZero = std::count(mask + at, mask + at + size, std::byte{0}) == size;
-      std::copy_n((isZero ? otherwise : chosen) + at, size, &result[at]);
-    }
+    const auto read = [&](int operand) {
+      return reinterpret_cast<const Word *>(readRepeat(execution, operand, repeat, spares[operand]));
+    };
+    const Word *otherwise = read(0);
+    const Word *mask = read(1);
+    const Word *chosen = read(2);
+    for (int64_t lane = 0; lane < execution.step[Field::Lanes]; ++lane)
+      reinterpret_cast<Word *>(result.data())[lane] = mask[lane] == 0 ? otherwise[lane] : chosen[lane];
     writeRepeat(execution, repeat, result.data());
   }
 }
@@ -119,10 +119,11 @@ void executeLoad2d(const Execution &execution) {
   for (int64_t fractal = 0; fractal < fractals.count; ++fractal) {
     const std::byte *source = execution.operands[1] + fractal * fractals.stride;
     std::byte *target = execution.operands[0] + fractal * kFractalBytes;
+    // The library's copy uses wider registers than an inlined one of this size would.
     if (execution.step[Field::Transpose] != 0)
       transposeFractal(source, target);
     else
-      std::memcpy(target, source, kFractalBytes);
+      std::memcpy(target, source, execution.ranges[1].bytes);
   }
 }
 
@@ -169,7 +170,7 @@ void executeTranspose(const Execution &execution) {
 void executeLaneMove(const Execution &execution) {
   const isa::Step &step = execution.step;
   if (step.opcode == isa::Opcode::VSelect)
-    return select(execution);
+    return byteSize(step.dtype()) == 2 ? select<uint16_t>(execution) : select<uint32_t>(execution);
   const bool fills = step.opcode == isa::Opcode::VFill;
   RepeatBytes lanes;
   if (fills) {

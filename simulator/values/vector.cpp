@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "simulator/values/vector.cpp"
 #include <hwy/foreach_target.h>
 
+#include "base/arithmetic.h"
 #include "base/half-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,34 +24,58 @@ using sim::Execution;
 constexpr int64_t kMostLanes = isa::kRepeatBytes / 2;
 struct alignas(64) Floats : std::array<float, kMostLanes> {};
 
-const hn::CappedTag<float, 16> kTag;
+/// No wider than a block of fp32, since operands are strided in blocks.
+const hn::CappedTag<float, 8> kTag;
 using Vector = hn::Vec<decltype(kTag)>;
 constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(decltype(kTag)()));
 
-HWY_INLINE void widen(DType dtype, const std::byte *stored, int64_t lanes, Floats &values) {
-  if (dtype == DType::F16)
-    widenHalves(reinterpret_cast<const uint16_t *>(stored), values.data(), lanes);
-  else
-    std::memcpy(values.data(), stored, lanes * sizeof(float));
+constexpr int64_t kHalvesPerBlock = kBlockBytes / 2;
+constexpr int64_t kFloatsPerBlock = kBlockBytes / 4;
+
+HWY_INLINE void widenBlocks(DType dtype, const std::byte *stored, const isa::Range::Level &blocks,
+                            float *values) {
+  const auto [blockCount, stride] = blocks;
+  if (dtype == DType::F16) {
+    for (int64_t block = 0; block < blockCount; ++block, stored += stride, values += kHalvesPerBlock)
+      widenHalves(reinterpret_cast<const uint16_t *>(stored), values, kHalvesPerBlock);
+    return;
+  }
+  for (int64_t block = 0; block < blockCount; ++block, stored += stride, values += kFloatsPerBlock)
+    for (int64_t i = 0; i < kFloatsPerBlock; i += kStep)
+      hn::Store(hn::LoadU(kTag, reinterpret_cast<const float *>(stored) + i), kTag, values + i);
 }
 
-HWY_INLINE void saturate(DType dtype, int64_t lanes, Floats &values) {
-  const Vector limit = hn::Set(kTag, static_cast<float>(largestFinite(dtype)));
+HWY_INLINE void narrowBlocks(DType dtype, const float *values, const isa::Range::Level &blocks,
+                             std::byte *stored) {
+  const auto [blockCount, stride] = blocks;
+  if (dtype == DType::F16) {
+    for (int64_t block = 0; block < blockCount; ++block, stored += stride, values += kHalvesPerBlock)
+      narrowToHalves(values, reinterpret_cast<uint16_t *>(stored), kHalvesPerBlock);
+    return;
+  }
+  for (int64_t block = 0; block < blockCount; ++block, stored += stride, values += kFloatsPerBlock)
+    for (int64_t i = 0; i < kFloatsPerBlock; i += kStep)
+      hn::StoreU(hn::Load(kTag, values + i), kTag, reinterpret_cast<float *>(stored) + i);
+}
+
+/// The whole blocks that hold `lanes` side by side.
+HWY_INLINE isa::Range::Level denseBlocks(DType dtype, int64_t lanes) {
+  return {ceilDiv(lanes * byteSize(dtype), kBlockBytes), kBlockBytes};
+}
+
+/// Counts what is out of range, and clamps it on a chip that saturates.
+HWY_INLINE void limit(const Execution &execution, int64_t lanes, Floats &values) {
+  if (execution.faults)
+    sim::countRangeFaults(execution, std::span(values.data(), lanes));
+  if (!execution.saturates)
+    return;
+  const bool isHalf = execution.step.dtype() == DType::F16;
+  const Vector most = hn::Set(kTag, isHalf ? 65504.0F : std::numeric_limits<float>::max());
   for (int64_t i = 0; i < lanes; i += kStep) {
     const Vector value = hn::Load(kTag, &values[i]);
-    const Vector clamped = hn::Min(hn::Max(value, hn::Neg(limit)), limit);
-    hn::Store(hn::IfThenZeroElse(hn::IsNaN(value), clamped), kTag, &values[i]);
+    const Vector clamped = hn::Min(hn::Max(value, hn::Neg(most)), most);
+    hn::Store(hn::IfThenElseZero(hn::Eq(value, value), clamped), kTag, &values[i]);
   }
-}
-
-HWY_INLINE void narrow(const Execution &execution, Floats &values, int64_t lanes, std::byte *stored) {
-  const DType dtype = execution.step.dtype();
-  if (execution.saturates)
-    saturate(dtype, lanes, values);
-  if (dtype == DType::F16)
-    narrowToHalves(values.data(), reinterpret_cast<uint16_t *>(stored), lanes);
-  else
-    std::memcpy(stored, values.data(), lanes * sizeof(float));
 }
 
 /// Unlike the processor's own maximum and minimum, the device's return NaN from either side.
@@ -100,16 +125,35 @@ HWY_INLINE Vector compute(Opcode opcode, Vector a, Vector b) {
   }
 }
 
-/// Leaves the result in `a`.
+template <Opcode Code>
+HWY_INLINE void computeAll(int64_t lanes, Floats &a, const Floats &b) {
+  for (int64_t i = 0; i < lanes; i += kStep)
+    hn::Store(compute(Code, hn::Load(kTag, &a[i]), hn::Load(kTag, &b[i])), kTag, &a[i]);
+}
+
+/// Leaves the result in `a`. The common instructions have loops of their own.
 HWY_INLINE void computeLanes(Opcode opcode, int64_t lanes, Floats &a, const Floats &b) {
+  switch (opcode) {
+  case Opcode::VConvert:
+    return;
+  case Opcode::VAdd:
+  case Opcode::VAddScalar:
+    return computeAll<Opcode::VAdd>(lanes, a, b);
+  case Opcode::VMul:
+  case Opcode::VMulScalar:
+    return computeAll<Opcode::VMul>(lanes, a, b);
+  case Opcode::VRelu:
+    return computeAll<Opcode::VRelu>(lanes, a, b);
   // Highway's exp and log are not defined over the whole range.
-  if (opcode == Opcode::VExp || opcode == Opcode::VLog) {
+  case Opcode::VExp:
+  case Opcode::VLog:
     for (int64_t i = 0; i < lanes; ++i)
       a[i] = opcode == Opcode::VExp ? std::exp(a[i]) : std::log(a[i]);
     return;
+  default:
+    for (int64_t i = 0; i < lanes; i += kStep)
+      hn::Store(compute(opcode, hn::Load(kTag, &a[i]), hn::Load(kTag, &b[i])), kTag, &a[i]);
   }
-  for (int64_t i = 0; i < lanes; i += kStep)
-    hn::Store(compute(opcode, hn::Load(kTag, &a[i]), hn::Load(kTag, &b[i])), kTag, &a[i]);
 }
 
 float scalarOperand(const isa::Step &step) {
@@ -119,6 +163,7 @@ float scalarOperand(const isa::Step &step) {
 
 /// Combines neighbours level by level, rounding each level as the hardware's tree does.
 void reduceByTree(const Execution &execution, int64_t lanes, Floats &values) {
+  const DType dtype = execution.step.dtype();
   Floats odd{};
   sim::RepeatBytes rounded;
   for (; lanes > 1; lanes = (lanes + 1) / 2) {
@@ -129,8 +174,9 @@ void reduceByTree(const Execution &execution, int64_t lanes, Floats &values) {
       values[i] = values[2 * i];
     }
     computeLanes(execution.step.opcode, pairs, values, odd);
-    narrow(execution, values, pairs, rounded.data());
-    widen(execution.step.dtype(), rounded.data(), pairs, values);
+    limit(execution, pairs, values);
+    narrowBlocks(dtype, values.data(), denseBlocks(dtype, pairs), rounded.data());
+    widenBlocks(dtype, rounded.data(), denseBlocks(dtype, pairs), values.data());
     values[pairs] = unpaired;
   }
 }
@@ -146,13 +192,20 @@ void runLanewise(const Execution &execution) {
   sim::RepeatBytes spare;
   if (info.find(Field::Value))
     b.fill(scalarOperand(step));
+  const bool fillsBlocks = lanes % lanesPerBlock(step.dtype()) == 0 && step[Field::SkipLanes] == 0;
+  const bool readsTwo = info.sourceCount() == 2;
   for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat) {
-    widen(step.sourceDType(), readRepeat(execution, 1, repeat, spare), lanes, a);
-    if (info.sourceCount() == 2)
-      widen(step.sourceDType(), readRepeat(execution, 2, repeat, spare), lanes, b);
+    widenBlocks(step.sourceDType(), repeatStart(execution, 1, repeat), execution.ranges[1].inner, a.data());
+    if (readsTwo)
+      widenBlocks(step.sourceDType(), repeatStart(execution, 2, repeat), execution.ranges[2].inner, b.data());
     computeLanes(step.opcode, lanes, a, b);
-    narrow(execution, a, lanes, spare.data());
-    writeRepeat(execution, repeat, spare.data());
+    limit(execution, lanes, a);
+    if (fillsBlocks) {
+      narrowBlocks(step.dtype(), a.data(), execution.ranges[0].inner, repeatStart(execution, 0, repeat));
+    } else {
+      narrowBlocks(step.dtype(), a.data(), denseBlocks(step.dtype(), lanes), spare.data());
+      writeRepeat(execution, repeat, spare.data());
+    }
   }
 }
 
@@ -161,9 +214,12 @@ void runReduce(const Execution &execution) {
   Floats values{};
   sim::RepeatBytes spare;
   for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat) {
-    widen(step.dtype(), readRepeat(execution, 1, repeat, spare), step[Field::Lanes], values);
+    widenBlocks(step.dtype(), repeatStart(execution, 1, repeat), execution.ranges[1].inner, values.data());
     reduceByTree(execution, step[Field::Lanes], values);
-    narrow(execution, values, 1, execution.operands[0] + repeat * byteSize(step.dtype()));
+    limit(execution, 1, values);
+    narrowBlocks(step.dtype(), values.data(), {}, spare.data());
+    const int64_t size = byteSize(step.dtype());
+    std::memcpy(execution.operands[0] + repeat * size, spare.data(), size);
   }
 }
 
@@ -176,10 +232,12 @@ void runDrain(const Execution &execution) {
     std::byte *target = execution.operands[0] + group * step[Field::DstStride];
     for (int64_t first = 0; first < elements; first += kMostLanes) {
       const int64_t lanes = std::min(kMostLanes, elements - first);
-      widen(DType::F32, source + first * sizeof(float), lanes, values);
+      widenBlocks(DType::F32, source + first * sizeof(float), denseBlocks(DType::F32, lanes), values.data());
       if (step[Field::Relu] != 0)
         computeLanes(Opcode::VRelu, lanes, values, values);
-      narrow(execution, values, lanes, target + first * byteSize(step.dtype()));
+      limit(execution, lanes, values);
+      narrowBlocks(step.dtype(), values.data(), denseBlocks(step.dtype(), lanes),
+                   target + first * byteSize(step.dtype()));
     }
   }
 }

@@ -61,6 +61,10 @@ std::vector<CLI::Option *> addModelFlags(CLI::App &sub, ModelArguments &model) {
       addRepeated(sub, "--outputs", model.outputs, "Cut the graph at these values, as in a,b")
           ->delimiter(','),
       addRepeated(sub, "--disable", model.disabled, "Any of " + join(optimizationNames()))->delimiter(','),
+      sub.add_option("-O", model.level, "How long to search: 0, 1 or 2")
+          ->check(CLI::Range(0, 2))
+          ->capture_default_str(),
+      sub.add_option("--tilings", model.tilingsFile, "A JSON file that pins the tilings of some kernels"),
       addRepeated(sub, "--rules", model.rules, "A file of fusion rules, or a folder of them"),
       sub.add_option("--fusion-switch", model.switchFile, "A JSON file that turns fusions on and off"),
       sub.add_option("--memory-budget", model.memoryBudget,
@@ -181,6 +185,8 @@ void addInspect(CLI::App &app, InspectArguments &arguments) {
   sub.add_flag("--fusion", arguments.fusion, "Also list what was fused, and what was refused and why");
   sub.add_option("--why", arguments.why, "Explain the fusion of one ONNX node, and nothing else");
   sub.add_flag("--decisions", arguments.decisions, "Also list each tiling and engine, with its reason");
+  sub.add_flag("--tiling", arguments.tiling,
+               "Also list each kernel's tiling, its scratchpads and the runners-up");
   sub.add_flag("--memory", arguments.memory, "Also list each buffer of the arena, the peak and the bound");
   sub.add_option("--memory-svg", arguments.memorySvg, "Draw the arena's addresses against time in this file");
   sub.add_flag("--graph", arguments.graph, "Also print the fused graph");

@@ -20,6 +20,8 @@ struct ModelArguments {
   std::string inputShapes;
   std::vector<std::string> outputs;
   std::vector<std::string> disabled;
+  int level = 1;
+  std::string tilingsFile;
   std::optional<int64_t> memoryBudget;
   std::string dumpFolder;
   /// Files and folders.
@@ -89,6 +91,7 @@ struct InspectArguments {
   bool graph = false;
   bool fusion = false;
   bool memory = false;
+  bool tiling = false;
   /// Where to draw the arena, if anywhere.
   std::string memorySvg;
   /// An ONNX node to explain, instead of the whole artifact.

@@ -10,7 +10,8 @@ namespace npuc::cli {
 
 std::string compileCommand(const CompileArguments &arguments) {
   const ModelArguments &model = arguments.model;
-  refuseToOverwrite(arguments.output, {model.path, model.target, model.keepDTypeFile, model.switchFile});
+  refuseToOverwrite(arguments.output,
+                    {model.path, model.target, model.keepDTypeFile, model.switchFile, model.tilingsFile});
   for (const std::string &rules : model.rules)
     refuseToOverwrite(arguments.output, {rules});
   if (const std::optional<BucketSet> set = compileIfBucketed(model)) {

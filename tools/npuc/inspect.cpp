@@ -12,6 +12,7 @@
 #include "tools/npuc/fusion_report.h"
 #include "tools/npuc/json_reports.h"
 #include "tools/npuc/overwrite.h"
+#include "tools/npuc/tilings.h"
 
 #include <fmt/format.h>
 
@@ -89,6 +90,8 @@ std::string inspectPlan(const Artifact &artifact, const InspectArguments &argume
   std::string text = summary(artifact) + "\n" + kernelTable(artifact);
   if (arguments.fusion)
     text += "\n" + fusionReport(artifact);
+  if (arguments.tiling)
+    text += "\n" + tilingReport(artifact);
   if (arguments.memory)
     text += "\n" + memoryAsText(artifact);
   if (arguments.decisions)

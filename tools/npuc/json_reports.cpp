@@ -41,6 +41,24 @@ Json figures(const sim::TaskStatistics &statistics, const Target &target) {
           {"gm_read_bytes", statistics.gmReadBytes},   {"gm_write_bytes", statistics.gmWriteBytes}};
 }
 
+/// For each part of the kernel, the chosen one first.
+Json tilings(const Artifact::Kernel &kernel) {
+  Json parts = Json::array();
+  for (const std::vector<Artifact::Tiling> &part : kernel.tilings) {
+    Json &entries = parts.emplace_back(Json::array());
+    for (const Artifact::Tiling &tiling : part) {
+      Json bytes;
+      for (const isa::Memory memory : isa::kScratchpads)
+        bytes[name(memory)] = tiling.bytes[isa::indexOf(memory)];
+      entries.push_back({{"pin", tiling.pin},
+                         {"description", tiling.description},
+                         {"cycles", std::llround(tiling.cycles)},
+                         {"bytes", bytes}});
+    }
+  }
+  return parts;
+}
+
 /// All of them, or those that hold one node.
 Json fusions(const Artifact &artifact, const std::string *node = nullptr) {
   const std::vector<std::optional<int>> finals = finalFusions(artifact.fusions);
@@ -122,8 +140,10 @@ std::string artifactAsJson(const Artifact &artifact) {
                  {"decisions", Json::array()},
                  {"fusions", fusions(artifact)},
                  {"graph", artifact.graph}};
-  for (const Artifact::Kernel &kernel : artifact.kernels)
+  for (const Artifact::Kernel &kernel : artifact.kernels) {
     report["kernels"].push_back(identity(artifact, kernel));
+    report["kernels"].back()["tilings"] = tilings(kernel);
+  }
   for (const Artifact::Decision &decision : artifact.decisions)
     report["decisions"].push_back(
         {{"topic", decision.topic}, {"subject", decision.subject}, {"reason", decision.reason}});

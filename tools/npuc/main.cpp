@@ -1,9 +1,15 @@
 #include "tools/npuc/command_line.h"
 
 #include <csignal>
+#include <malloc.h>
+
 #include <iostream>
 
 int main(int argc, char **argv) {
+  // Tuning frees and allocates the same large blocks many times. Returned to the system, each would
+  // be faulted in again.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // A closed pipe or a file size limit is then a failed write, and not a signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

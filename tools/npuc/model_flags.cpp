@@ -8,6 +8,7 @@
 #include "compiler/onnx/importer.h"
 #include "compiler/onnx/ranges/ports.h"
 #include "passes/compile_buckets.h"
+#include "tools/npuc/tilings.h"
 
 #include <algorithm>
 
@@ -70,6 +71,9 @@ CompileOptions optionsOf(const ModelArguments &arguments) {
                          .rules = fusion::loadRules(arguments.rules),
                          .dumpFolder = arguments.dumpFolder};
   options.memoryBudget = arguments.memoryBudget;
+  options.tiling.level = static_cast<tiling::Level>(arguments.level);
+  if (!arguments.tilingsFile.empty())
+    options.pins = readPins(arguments.tilingsFile);
   for (const std::string &optimization : arguments.disabled)
     options.disable(optimization);
   if (!arguments.keepDTypeFile.empty())

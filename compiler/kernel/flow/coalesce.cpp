@@ -67,7 +67,7 @@ void join(const Members &members, int outer) {
 
 void coalesceAxes(Flow &flow) {
   const auto hasGeometry = [](const Step &step) {
-    return step.kind == Step::Kind::Pool || step.kind == Step::Kind::Contract;
+    return step.kind == Step::Kind::Pool || step.kind == Step::Kind::Contract || step.access.stacked;
   };
   if (std::ranges::any_of(flow.steps, hasGeometry))
     return;

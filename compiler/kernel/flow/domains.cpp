@@ -50,12 +50,31 @@ void requireOneDomain(const Flow &flow, const std::vector<int> &roots, const Sha
   }
 }
 
+/// The layer has one domain before the pool, and one after it that holds only elementwise work.
+void requireDomainsAround(const Flow &flow, const Step &pool, const Target &target) {
+  if (target.isSplit())
+    refuse("vector cores that share a tile of the cube cannot pool it");
+  const std::vector<int> before = flow.layerOf(pool.inputs);
+  for (const int index : flow.layerOf(flow.storedSteps())) {
+    const Step &step = flow.steps[index];
+    const bool isBefore = std::ranges::count(before, index) > 0;
+    if (step.kind == Step::Kind::Reduce || (step.kind == Step::Kind::Pool && &step != &pool) ||
+        (step.kind == Step::Kind::Contract && (!isBefore || step.contraction.windows.empty())))
+      refuse("a pool after a convolution shares its tiles only with elementwise work");
+  }
+  if (pool.shape != flow.stores.front().shape)
+    refuse("a pool shares its tiles only with work of its own shape");
+  requireOneDomain(flow, pool.inputs, flow.steps[pool.inputs.front()].shape);
+}
+
 } // namespace
 
-void requireOneDomainInEachLayer(const Flow &flow) {
+void requireOneDomainInEachLayer(const Flow &flow, const Target &target) {
   for (const Store &store : flow.stores)
     if (store.shape != flow.stores.front().shape)
       refuse("results of different shapes cannot share their tiles");
+  if (const Step *pool = flow.poolAfterCube())
+    return requireDomainsAround(flow, *pool, target);
   requireOneDomain(flow, flow.storedSteps(), flow.stores.front().shape);
 }
 

@@ -43,6 +43,13 @@ std::vector<int> Flow::layerOf(const std::vector<int> &roots) const {
   return layer;
 }
 
+const Step *Flow::poolAfterCube() const {
+  for (const int index : layerOf(storedSteps()))
+    if (steps[index].kind == Step::Kind::Pool && !contractionsIn(layerOf({index})).empty())
+      return &steps[index];
+  return nullptr;
+}
+
 std::vector<int> Flow::storedSteps() const {
   std::vector<int> stored;
   stored.reserve(stores.size());

@@ -19,6 +19,14 @@ struct Split {
   int64_t extent;
 };
 
+/// The channels of a step are the taps of a window over the rows of a plain map: for each channel of
+/// the map, all its taps. Rows outside the map are zero.
+struct StackedRows {
+  Window window;
+  int64_t rows;
+  int64_t rowStride;
+};
+
 /// Where the elements of a step lie in an argument.
 struct Access {
   int argument = 0;
@@ -26,6 +34,7 @@ struct Access {
   Strides strides;
   /// Set when the argument is plain although the flow is blocked.
   std::optional<Split> split;
+  std::optional<StackedRows> stacked;
 };
 
 /// One side of a contraction, in GM.
@@ -139,6 +148,8 @@ struct Flow {
   Shape extents() const;
   /// Null if the flow needs only the vector pipe.
   const Step *contraction() const;
+  /// The pool, if any, through which the stores see the contractions of their layer.
+  const Step *poolAfterCube() const;
   int indexOf(const Step &step) const { return static_cast<int>(&step - steps.data()); }
   /// The steps that `roots` need, in order, short of what lies behind a contraction. They share
   /// their tiles, and each computed operand of a contraction starts another such layer.

@@ -36,11 +36,8 @@ std::map<ValueId, int> assignArguments(const ir::Graph &graph, const ir::Graph &
   };
   std::ranges::for_each(graph.inputs, add);
   // A decomposition need not arrive at the format that its composite declares.
-  for (const ir::Output &output : region.outputs) {
+  for (const ir::Output &output : region.outputs)
     work.arguments.push_back(region.typeOf(output.value));
-    if (work.arguments.back().format.groups > 1)
-      fail(ErrorCode::UnsupportedOperator, "the AI Cores cannot pack grouped weights at run time");
-  }
   const std::vector<std::vector<int>> users = usersOf(graph);
   for (ValueId value = 0; value < count(graph.values); ++value) {
     if (graph.values[value].constant && needsArgument(graph, value, users[value])) {
@@ -194,6 +191,11 @@ void addResults(const ir::Graph &graph, const Result &whole, std::vector<Result>
   const ir::Node *last = graph.producerOf(whole.value);
   if (last && isLayout(*last) && last->op->pattern == Pattern::Elementwise)
     return addResults(graph, {last->inputs[0], whole.destination}, results);
+  const ir::Node *viewed =
+      last && last->op->pattern == Pattern::View ? graph.producerOf(last->inputs[0]) : nullptr;
+  if (viewed && viewed->op->pattern == Pattern::Join)
+    return addResults(
+        graph, {last->inputs[0], whole.destination.reshaped(graph.typeOf(last->inputs[0]).shape)}, results);
   if (!last || last->op->pattern != Pattern::Join) {
     if (elementCount(whole.destination.shape) > 0)
       results.push_back(whole);
@@ -207,9 +209,31 @@ void addResults(const ir::Graph &graph, const Result &whole, std::vector<Result>
   }
 }
 
+/// Grouped weights that fill their fractals lie as NC1HWC0 holds [groups, inputs, taps, outputs].
+ir::Graph withGroupsAsBatch(const ir::Graph &region) {
+  return ops::rewrite(region, [](ops::Builder &builder, const ir::Node &node) -> std::optional<ValueId> {
+    const ir::Type packed = inferTypes(builder.graph(), node).front();
+    if (packed.format.groups == 1)
+      return std::nullopt;
+    const Shape &shape = packed.shape;
+    const MergedGroups merged = mergeGroups(shape, packed.format);
+    if (merged.size > 1 || merged.count * merged.outputs != shape[0])
+      fail(ErrorCode::UnsupportedOperator, "the AI Cores cannot merge groups of weights at run time");
+    const ValueId groups =
+        builder.reshape(node.inputs[0], {merged.count, merged.outputs, shape[1], shape[2] * shape[3]});
+    return builder.toFormat(builder.add("transpose", {groups}, {{"perm", Shape{0, 2, 3, 1}}}),
+                            {Layout::NC1HWC0, packed.format.c0});
+  });
+}
+
 } // namespace
 
 Work workOf(const ir::Graph &region, const Target &target) {
+  const auto isGrouped = [&](const ir::Output &output) {
+    return region.typeOf(output.value).format.groups > 1;
+  };
+  if (std::ranges::any_of(region.outputs, isGrouped))
+    return workOf(withGroupsAsBatch(region), target);
   const ir::Graph graph = ops::decomposeAll(ops::withOnlineSoftmax(region));
   Work work;
   const std::map<ValueId, int> arguments = assignArguments(graph, region, work);

@@ -53,7 +53,7 @@ public:
 
   Flow finish() && {
     flow_.removeDeadSteps();
-    requireOneDomainInEachLayer(flow_);
+    requireOneDomainInEachLayer(flow_, target_);
     foldNarrowingLoads(flow_);
     foldCubeEpilogues(flow_, target_);
     flow_.keepsLanesWhole = true;
@@ -111,7 +111,7 @@ private:
     case Pattern::Reduction:
       return reduce(*node, type);
     case Pattern::Window:
-      return pool(*node, type);
+      return node->op->instruction ? pool(*node, type) : stackRows(*node, type);
     case Pattern::Contraction:
       return contract(*node, type);
     default:
@@ -239,6 +239,28 @@ private:
     step.windows.insert(step.windows.begin(), 2, Window());
     step.windows.emplace_back();
     return wrappedIfNeeded(lanes_.add(std::move(step)), opcode, type.dtype);
+  }
+
+  /// A cast between floats keeps the zeros of the padding, so it may as well come afterwards.
+  int stackRows(const ir::Node &node, const ir::Type &type) {
+    ValueId source = node.inputs[0];
+    if (const ir::Node *cast = graph_.producerOf(source); cast && cast->op->instruction == Opcode::VConvert &&
+                                                          isFloat(type.dtype) &&
+                                                          isFloat(graph_.typeOf(cast->inputs[0]).dtype))
+      source = cast->inputs[0];
+    const ir::Type &map = graph_.typeOf(source);
+    if (!arguments_.contains(source) || !map.format.isPlain() || space_.format().layout != Layout::NC1HWC0)
+      refuse("rows are stacked on their way from a plain map in GM to a blocked one");
+    const Window window = windowsOf(node.attributes).front();
+    const Strides strides = denseStrides(map.shape);
+    Access access{arguments_.at(source),
+                  0,
+                  {strides[0], space_.format().c0 * strides[1], window.stride * strides[2], 1, strides[1]},
+                  Split{space_.c1Axis(), type.shape[1]},
+                  StackedRows{window, map.shape[2], strides[2]}};
+    const int loaded =
+        lanes_.load({.dtype = map.dtype, .shape = space_.shapeOf(type.shape, true), .access = access});
+    return map.dtype == type.dtype ? loaded : lanes_.cast(loaded, map.dtype, type.dtype);
   }
 
   /// Looks through layouts, and through scales, which can as well be applied to the sums.

@@ -88,14 +88,50 @@ void fillWhole(Emitter &emitter, const Tile &tile, const Route &route, const Exp
                        {{isa::Field::Value, isa::encodeValue(0)}}, condition);
 }
 
+/// One copy for each stacked channel, of the rows in which its tap lands inside the map.
+void copyStackedRows(Emitter &emitter, const Access &access, const Route &route, const Tile &tile,
+                     const Box &box) {
+  const flow::StackedRows &map = access.stacked.value();
+  const Window &window = map.window;
+  const Span &rows = box[2];
+  const Expr top = rows.start * window.stride - window.padBefore;
+  const Expr bottom = top + (rows.extent - 1) * window.stride + window.span();
+  fillWhole(emitter, tile, route, max(less(top, 0), less(map.rows, bottom)));
+
+  emitter.builder.loop(realChannels(access.split.value(), box), [&](const Expr &lane) {
+    const Expr channel = box[1].start * box.back().extent + lane;
+    const Expr row = top + channel % window.size * window.dilation;
+    const Expr first = clamp(piecesOf(0 - row, window.stride), 0, rows.extent);
+    const Expr end = clamp(piecesOf(map.rows - row, window.stride), first, rows.extent);
+    CopyViews views{{access.argument, box[0].start * access.strides[0] +
+                                          channel / window.size * access.strides.back() +
+                                          (row + first * window.stride) * map.rowStride + box[3].start},
+                    {tile.buffer, lane * tile.strides.back() + first * tile.strides[2]}};
+    views.add(box[0].extent, access.strides[0], tile.strides[0]);
+    views.add(emitter.builder.bind(end - first, 0, rows.extent.most()), access.strides[2], tile.strides[2]);
+    views.add(box[3].extent, 1, 1);
+    emitter.builder.emit({.opcode = Opcode::CopyGmToUb,
+                          .views = {views.ub, views.gm},
+                          .condition = less(first, end),
+                          .writesApart = true});
+  });
+}
+
+void copyIn(Emitter &emitter, const Access &access, const Route &route, const Tile &tile, const Box &box) {
+  if (access.stacked)
+    return copyStackedRows(emitter, access, route, tile, box);
+  const CopyViews views = copyViews(access, route, tile, box);
+  emitter.builder.emit(Opcode::CopyGmToUb, {views.ub, views.gm});
+}
+
 /// Converts what a copy has brought, in the order of the copy.
 void convertLoaded(Emitter &emitter, const flow::Step &step, const Box &box, const Tile &converted,
                    const Route &route) {
   const Route rawRoute = routeOf(step.access, step.shape, *step.storedAs, box);
   const Tile raw = emitter.allocate(*step.storedAs, rawRoute.layout);
-  const CopyViews views = copyViews(step.access, rawRoute, raw, box);
-  emitter.builder.emit(Opcode::CopyGmToUb, {views.ub, views.gm});
-  emitter.builder.emit(Opcode::VConvert, {copyViews(step.access, route, converted, box).ub, views.ub});
+  copyIn(emitter, step.access, rawRoute, raw, box);
+  emitter.builder.emit(Opcode::VConvert, {copyViews(step.access, route, converted, box).ub,
+                                          copyViews(step.access, rawRoute, raw, box).ub});
 }
 
 } // namespace
@@ -109,8 +145,7 @@ Tile emitLoad(Emitter &emitter, const flow::Step &step, const Box &box) {
     convertLoaded(emitter, step, box, loaded, route);
   } else {
     loaded.madeIn.reset();
-    const CopyViews views = copyViews(step.access, route, loaded, box);
-    emitter.builder.emit(Opcode::CopyGmToUb, {views.ub, views.gm});
+    copyIn(emitter, step.access, route, loaded, box);
   }
   if (route.isDirect)
     return loaded;

@@ -15,12 +15,15 @@ class OnlineSoftmax {
 public:
   OnlineSoftmax(Emitter &emitter, const flow::Step &step, const Box &box)
       : emitter_(emitter), step_(step), geometry_(step.contraction), box_(box),
-        rows_(box), axes_{geometry_.columnAxis, count(box) - 1} {
+        rows_(box), axes_{geometry_.columnAxis, count(box) - 1},
+        isOneChunk_(geometry_.planes <= emitter.productOf(step).l1Planes) {
     for (const int axis : axes_)
       rows_[axis] = {};
     largest_ = filled(rows_, -largestFinite(DType::F32));
-    total_ = filled(rows_, 0);
-    sums_ = filled(box_, 0);
+    if (!isOneChunk_) {
+      total_ = filled(rows_, 0);
+      sums_ = filled(box_, 0);
+    }
   }
 
   Tile emit() && {
@@ -41,9 +44,13 @@ private:
     return tile;
   }
 
-  /// Raises the largest logits, and returns what that does to all earlier weights.
-  Tile raiseLargest(const Tile &logits, const Box &share) {
+  /// Raises the largest logits, and returns what that does to all earlier weights, if there are any.
+  std::optional<Tile> raiseLargest(const Tile &logits, const Box &share) {
     const Tile raised = reduceTile(emitter_, Opcode::VMax, logits, share, axes_, false);
+    if (isOneChunk_) {
+      emitter_.apply(Opcode::VMax, {largest_, raised, largest_}, rows_);
+      return std::nullopt;
+    }
     Tile decay = emitter_.allocate(DType::F32, rows_);
     emitter_.apply(Opcode::VMax, {raised, raised, largest_}, rows_);
     emitter_.apply(Opcode::VSub, {decay, largest_, raised}, rows_);
@@ -77,7 +84,7 @@ private:
     const Tile logits = emitter_.produce(step_.inputs[0], share);
     if (geometry_.leftPadding)
       emitter_.fillPadding(logits, share, *geometry_.leftPadding, identityOf(Opcode::VMax));
-    const Tile decay = raiseLargest(logits, share);
+    const std::optional<Tile> decay = raiseLargest(logits, share);
     const Tile weights = weightsOf(logits, share);
     const Tile narrow = emitter_.allocate(geometry_.operandType, share);
     emitter_.apply(narrow.dtype == weights.dtype ? Opcode::VCopy : Opcode::VConvert, {narrow, weights},
@@ -85,9 +92,13 @@ private:
     sendToL1(emitter_, staged_, chunk, narrow, share);
 
     const Tile total = reduceTile(emitter_, Opcode::VAdd, weights, share, axes_, true);
-    emitter_.apply(Opcode::VMul, {total_, total_, decay}, rows_);
+    if (!decay) {
+      total_ = total;
+      return;
+    }
+    emitter_.apply(Opcode::VMul, {total_, total_, *decay}, rows_);
     emitter_.apply(Opcode::VAdd, {total_, total_, total}, rows_);
-    emitter_.apply(Opcode::VMul, {sums_, sums_, decay}, box_);
+    emitter_.apply(Opcode::VMul, {sums_, sums_, *decay}, box_);
   }
 
   void accumulate(const Box &chunk) {
@@ -95,7 +106,10 @@ private:
         multiplyChunk(emitter_, step_, emitter_.cubeBoxOf(box_), staged_, chunk[geometry_.columnAxis]);
     Tile drained = emitter_.allocate(DType::F32, box_);
     handOver(emitter_, step_, products, box_, drained);
-    emitter_.apply(Opcode::VAdd, {sums_, sums_, drained}, box_);
+    if (isOneChunk_)
+      sums_ = drained;
+    else
+      emitter_.apply(Opcode::VAdd, {sums_, sums_, drained}, box_);
   }
 
   Tile normalized() {
@@ -118,6 +132,8 @@ private:
   /// One element for each row of `box_`.
   Box rows_;
   std::vector<int> axes_;
+  /// Then nothing is carried.
+  bool isOneChunk_;
   Tile largest_;
   Tile total_;
   Tile sums_;

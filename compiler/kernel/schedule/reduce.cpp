@@ -30,7 +30,7 @@ public:
   Tile reduce(const std::vector<int> &axes) && {
     const int last = count(box_) - 1;
     for (const int axis : axes)
-      fold(axis, axis != last ? 1 : (hasInstruction() ? isa::kRepeatBytes : kBlockBytes) / byteSize(dtype_));
+      fold(axis, axis != last ? 1 : (usesInstruction() ? isa::kRepeatBytes : kBlockBytes) / byteSize(dtype_));
     if (axes.back() == last)
       return reduceLanes();
     // The caller may write over the result.
@@ -40,8 +40,14 @@ public:
   }
 
 private:
-  bool hasInstruction() const {
-    return combine_ != Opcode::VMul && sim::supports(emitter_.target, reducerFor(combine_), dtype_);
+  /// The instruction takes seven cycles for each row. With many rows, a few more barriers cost less.
+  bool usesInstruction() const {
+    constexpr int64_t manyRows = 32;
+    const auto hasManyRows = [](const Span &span) { return span.extent.most() >= manyRows; };
+    const bool transposes = sim::supports(emitter_.target, Opcode::VTranspose, dtype_) &&
+                            std::any_of(box_.begin(), box_.end() - 1, hasManyRows);
+    return !transposes && combine_ != Opcode::VMul &&
+           sim::supports(emitter_.target, reducerFor(combine_), dtype_);
   }
 
   /// Combines the upper half of the axis into the lower until at most `goal` elements are left.
@@ -77,7 +83,7 @@ private:
     std::vector<int> order(box_.size() - 1);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](int axis) { return box_[axis].extent.most(); });
-    const Tile packed = hasInstruction() ? reduceByInstruction(order) : reduceByTransposing(order);
+    const Tile packed = usesInstruction() ? reduceByInstruction(order) : reduceByTransposing(order);
     box_.back().extent = 1;
     Tile spread = emitter_.allocate(dtype_, box_);
     emitter_.rearrange(spread, packed, box_);
@@ -105,18 +111,17 @@ private:
     order.insert(order.begin(), last);
     Tile turned = emitter_.allocate(dtype_, stagingLayout(dtype_, box_, order, rowAxes));
     emitter_.rearrange(turned, work_, box_);
-    const int64_t row = turned.strides[last];
-    Box oneRow = box_;
-    oneRow.back().extent = 1;
-    const auto viewAt = [&](int64_t index) {
-      tile::View view{turned.buffer, index * row};
-      for (const int axis : order)
-        view.dims.push_back({oneRow[axis].extent, turned.strides[axis]});
-      view.dims.back().stride = 1;
+    const auto rowsFrom = [&](int64_t first, int64_t rows) {
+      tile::View view{turned.buffer, first * turned.strides[last], {{rows, turned.strides[last]}}};
+      for (auto axis = order.begin() + 1; axis != order.end(); ++axis)
+        view.dims.push_back({box_[*axis].extent, axis + 1 == order.end() ? 1 : turned.strides[*axis]});
+      if (rowAxes == 0)
+        view.dims.push_back({1, 1});
       return view;
     };
-    for (int64_t index = 1; index < box_.back().extent.value(); ++index)
-      emitter_.builder.emit(combine_, {viewAt(0), viewAt(0), viewAt(index)});
+    for (int64_t rows = box_.back().extent.value(); rows > 1; rows -= rows / 2)
+      emitter_.builder.emit(
+          combine_, {rowsFrom(0, rows / 2), rowsFrom(0, rows / 2), rowsFrom(rows - rows / 2, rows / 2)});
     return turned;
   }
 

@@ -1,16 +1,23 @@
 #pragma once
 
 #include "compiler/kernel/schedule/schedule.h"
+#include "compiler/kernel/tiling/pin.h"
 #include "simulator/target.h"
 
 #include <vector>
 
 namespace npuc::tiling {
 
+/// How much time the compiler spends on searching: -O0, -O1 or -O2.
+enum class Level : uint8_t { Quick, Normal, Thorough };
+
 struct Options {
   /// Without search, cube tiles are 128 on each side, or less where those do not fit.
   bool search = true;
   bool doubleBuffer = true;
+  Level level = Level::Normal;
+  /// If set, only the schedules that agree with it are candidates.
+  std::optional<Pin> pin;
 };
 
 /// Schedules worth trying, the most promising first. They are not known to fit.

@@ -17,6 +17,10 @@ constexpr int64_t kPlainSide = 128;
 constexpr int kMostPerTileSize = 2;
 constexpr int kMostPerRows = 4;
 constexpr int kMostCandidates = 40;
+/// A tiling whose bound is this far above the best plan is not worth planning.
+constexpr double kHopelessBound = 1.05;
+/// Planning several layers is itself a search, so below -O2 it stops after this many plans.
+constexpr int kMostLayerPlans = 16;
 
 /// Each size up to `most` that cuts `extent` evenly, in ascending order.
 std::vector<int64_t> evenSizes(int64_t extent, int64_t granule, int64_t most) {
@@ -40,14 +44,15 @@ public:
         planner_(flow, target,
                  {options.doubleBuffer ? 2 : 1, options.search ? isa::kMaxLoadFractals : kPlainSide / c0_}),
         step_(planner_.last()), columnAxis_(step_.contraction.columnAxis),
-        extents_(CubeModel(step_, target).rowExtents()) {}
+        extents_(CubeModel(step_, target).rowExtents()), pool_(flow.poolAfterCube()) {}
 
   std::vector<Schedule> ranked() {
-    std::vector<Ranked> all;
-    for (const Rows &rows : rowChoices())
-      for (const int64_t planes : columnChoices())
-        rankTileSize({rows, planes}, all);
+    std::vector<Ranked> all = planned();
     std::ranges::stable_sort(all, {}, &Ranked::cost);
+    std::map<std::pair<Rows, int64_t>, int> takenOfSize;
+    std::erase_if(all, [&](const Ranked &entry) {
+      return ++takenOfSize[{entry.tiling.rows, entry.tiling.columnPlanes}] > kMostPerTileSize;
+    });
     std::map<Rows, int> taken;
     std::erase_if(all, [&](const Ranked &entry) { return ++taken[entry.tiling.rows] > kMostPerRows; });
     all.resize(std::min(count(all), kMostCandidates));
@@ -63,6 +68,8 @@ public:
     const int64_t planes = ceilDiv(kFractalRows, c0_);
     CubeTiling tiling{{1, step_.contraction.windows.empty() ? std::min(extents_[1], kFractalRows) : 1},
                       planes};
+    if (pool_)
+      tiling.rows = rowsToPool(1);
     tiling.rowCores = std::min(target_.cores, rowTiles(tiling));
     Schedule schedule = scheduleFor(tiling, {});
     schedule.depths = schedule::depthsOf(1);
@@ -70,7 +77,10 @@ public:
     for (const flow::Step &step : flow_.steps)
       if (step.kind == flow::Step::Kind::Contract)
         schedule.products[flow_.indexOf(step)] =
-            step.inputs.empty() ? Product() : Product{.l1Planes = planes, .operandTile = schedule.tile};
+            step.inputs.empty()
+                ? Product()
+                : Product{.l1Planes = planes,
+                          .operandTile = tileOf(step_.contraction, pool_ ? Rows{1, 1} : tiling.rows, planes)};
     return schedule;
   }
 
@@ -87,15 +97,41 @@ private:
                : kPlainSide;
   }
 
+  /// What some whole rows of the pool read of the sums.
+  Rows rowsToPool(int64_t rows) const {
+    const Window &window = pool_->windows[columnAxis_ + 1];
+    return {std::min(extents_[0], (rows - 1) * window.stride + window.span()), extents_[1]};
+  }
+
+  /// The tile of the stores.
+  Shape storedTile(const Rows &rows, int64_t planes) const {
+    if (!pool_)
+      return tileOf(step_.contraction, rows, planes);
+    const Window &window = pool_->windows[columnAxis_ + 1];
+    const int64_t pooled = rows[0] == extents_[0] ? pool_->shape[columnAxis_ + 1]
+                                                  : (rows[0] - window.span()) / window.stride + 1;
+    return tileOf(step_.contraction, {pooled, pool_->shape[columnAxis_ + 2]}, planes);
+  }
+
   int64_t rowTiles(const CubeTiling &tiling) const {
-    const int64_t batches = elementCount({step_.shape.begin(), step_.shape.begin() + columnAxis_});
-    return batches * ceilDiv(extents_[0], tiling.rows[0]) * ceilDiv(extents_[1], tiling.rows[1]);
+    const Shape tile = storedTile(tiling.rows, tiling.columnPlanes);
+    const Shape &stored = flow_.stores.front().shape;
+    int64_t tiles = 1;
+    for (int axis = 0; axis < count(tile); ++axis)
+      tiles *= axis == columnAxis_ ? 1 : ceilDiv(stored[axis], tile[axis]);
+    return tiles;
   }
 
   /// Parts of one row, then several whole rows: either way a tile's positions are consecutive.
   std::vector<Rows> rowChoices() const {
     const int64_t most = mostIn(isa::Memory::L0A);
     std::vector<Rows> choices;
+    if (pool_) {
+      for (const int64_t rows : evenSizes(pool_->shape[columnAxis_ + 1], 1, most / extents_[1]))
+        if (rowsToPool(rows)[0] * extents_[1] <= most && std::ranges::count(choices, rowsToPool(rows)) == 0)
+          choices.push_back(rowsToPool(rows));
+      return choices;
+    }
     for (const int64_t part : evenSizes(extents_[1], kFractalRows, most))
       choices.push_back({1, part});
     for (const int64_t rows : evenSizes(extents_[0], 1, most / extents_[1]))
@@ -141,22 +177,43 @@ private:
     return found;
   }
 
-  /// Appends the best arrangements of one tile size.
-  void rankTileSize(const CubeTiling &size, std::vector<Ranked> &all) {
-    if (CubeModel(step_, target_).sumsBytes(size) > target_.capacity(isa::Memory::L0C))
-      return;
-    std::vector<Ranked> found;
-    for (const CubeTiling &tiling : arrangements(size))
-      if (std::optional<LayerPlan> plan = planner_.plan(tiling))
-        found.push_back(
-            {options_.search ? plan->cycles.total() : plainCost(tiling), tiling, *std::move(plan)});
-    std::ranges::stable_sort(found, {}, &Ranked::cost);
-    std::move(found.begin(), found.begin() + std::min(count(found), kMostPerTileSize),
-              std::back_inserter(all));
+  /// Every tiling whose sums fit, with the least that it can cost, in ascending order of that.
+  std::vector<std::pair<double, CubeTiling>> bounded() const {
+    std::vector<std::pair<double, CubeTiling>> all;
+    const CubeModel model(step_, target_);
+    const std::vector<int64_t> planeChoices = columnChoices();
+    for (const Rows &rows : rowChoices()) {
+      for (const int64_t planes : planeChoices) {
+        if (model.sumsBytes({rows, planes}) > target_.capacity(isa::Memory::L0C) ||
+            (options_.pin && options_.pin->tile() != storedTile(rows, planes)))
+          continue;
+        for (const CubeTiling &tiling : arrangements({rows, planes}))
+          all.emplace_back(options_.search ? planner_.leastCycles(tiling) : plainCost(tiling), tiling);
+      }
+    }
+    std::ranges::stable_sort(all, {}, &std::pair<double, CubeTiling>::first);
+    return all;
+  }
+
+  std::vector<Ranked> planned() {
+    const bool prunes = options_.search && options_.level != Level::Thorough && !options_.pin;
+    std::vector<Ranked> all;
+    double best = std::numeric_limits<double>::infinity();
+    for (const auto &[bound, tiling] : bounded()) {
+      if (prunes &&
+          (bound > kHopelessBound * best || (planner_.hasSeveralLayers() && count(all) == kMostLayerPlans)))
+        break;
+      std::optional<LayerPlan> plan = planner_.plan(tiling);
+      if (!plan || (options_.pin && !options_.pin->allows(scheduleFor(tiling, *plan))))
+        continue;
+      all.push_back({options_.search ? plan->cycles.total() : bound, tiling, *std::move(plan)});
+      best = std::min(best, all.back().cost);
+    }
+    return all;
   }
 
   Schedule scheduleFor(const CubeTiling &tiling, const LayerPlan &plan) const {
-    Schedule schedule{.tile = tileOf(step_.contraction, tiling.rows, tiling.columnPlanes),
+    Schedule schedule{.tile = storedTile(tiling.rows, tiling.columnPlanes),
                       .loops = {{{}, tiling.rowCores}, {{columnAxis_}, tiling.columnCores}},
                       .depths = schedule::depthsOf(options_.doubleBuffer ? 2 : 1),
                       .products = plan.products,
@@ -178,6 +235,7 @@ private:
   const flow::Step &step_;
   int columnAxis_;
   Rows extents_;
+  const flow::Step *pool_;
 };
 
 } // namespace

@@ -77,7 +77,7 @@ Rows CubeModel::haloOf(const Rows &rows) const {
   for (int index = 0; index < count(geometry().windows); ++index) {
     const Window &window = geometry().windows[index];
     const int64_t input = geometry().leftShape[geometry().columnAxis + 1 + index];
-    const bool isWhole = rows[index] == rowExtents()[index];
+    const bool isWhole = rows[index] == step_.shape[geometry().columnAxis + 1 + index];
     halo[index] = isWhole ? input : std::min(input, (rows[index] - 1) * window.stride + window.span());
   }
   return halo;
@@ -184,6 +184,20 @@ double CubeModel::loadCycles(const CubeTiling &tiling, const Product &product) c
       leftBytes * real(tiling.rowCores) * left.waste + rightBytes * real(tiling.columnCores) * right.waste;
   return leftBytes * leftPasses * left.cycles + rightBytes * rightPasses * right.cycles +
          wasted / target_.dramBytesPerCycle();
+}
+
+PipeCycles CubeModel::leastCyclesOf(const CubeTiling &tiling) const {
+  const TileSize size = sizeOf(tiling);
+  const double fractals = tiling.tiles() * real(geometry().planes * geometry().taps);
+  const double leftPasses = step_.inputs.empty() ? real(tiling.rowTrips) : 0;
+  const double rightPasses = tiling.columnsOutside ? real(tiling.columnTrips) : tiling.tiles();
+  const double planeBytes = leftPasses * real(size.leftPlaneBytes) + rightPasses * real(size.rightPlaneBytes);
+  return {.cube =
+              fractals * real(size.rowFractals * size.columnFractals) + tiling.tiles() * target_.cubeLatency,
+          .feed = fractals * kFractalBytes *
+                  (real(size.rowFractals) / rateOf(Path::L1ToL0A) +
+                   real(size.columnFractals) / rateOf(Path::L1ToL0B)),
+          .load = real(geometry().planes) * planeBytes / rateOf(Path::GmToL1)};
 }
 
 PipeCycles CubeModel::cyclesOf(const CubeTiling &tiling, const Product &product) const {

@@ -78,6 +78,9 @@ public:
   /// `l1Planes` is kept if `fixesChunk`. A left operand that is held takes none of the room.
   std::optional<Product> fitted(Product product, bool fixesChunk, const CubeTiling &tiling, const Room &room,
                                 const Limits &limits) const;
+  /// What no choice of steps and slots can undercut.
+  PipeCycles leastCyclesOf(const CubeTiling &tiling) const;
+
   /// Without the work of the vector pipe.
   PipeCycles cyclesOf(const CubeTiling &tiling, const Product &product) const;
 

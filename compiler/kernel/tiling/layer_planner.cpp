@@ -14,10 +14,12 @@ using isa::Memory;
 using isa::Path;
 
 /// The online softmax itself, for each logit and for each of a chunk's sums.
-constexpr VectorWork kForEachLogit{.cycles = 0.14, .ubBytes = 6, .startupCycles = 900};
+constexpr VectorWork kForEachLogit{.cycles = 0.11, .ubBytes = 5, .startupCycles = 700};
 constexpr double kRescaleCycles = 0.07;
 /// Biases, statistics and the padding of rows.
 constexpr double kUsableUb = 0.92;
+/// Ragged tiles make smaller rises than this.
+constexpr double kClearRise = 1.12;
 
 double real(int64_t value) {
   return static_cast<double>(value);
@@ -40,7 +42,8 @@ void keepBetter(std::optional<LayerPlan> &best, std::optional<LayerPlan> other) 
 } // namespace
 
 LayerPlanner::LayerPlanner(const flow::Flow &flow, const Target &target, const Limits &limits)
-    : flow_(flow), target_(target), limits_(limits), c0_(flow.contraction()->shape.back()) {
+    : flow_(flow), target_(target), limits_(limits), c0_(flow.contraction()->shape.back()),
+      isPooled_(flow.poolAfterCube() != nullptr) {
   const auto addLayer = [&](int reader, const std::vector<int> &roots) -> VectorWork & {
     const std::vector<int> steps = flow.layerOf(roots);
     layers_[reader] = {flow.contractionsIn(steps), vectorWorkOf(flow, roots, target, limits.depth),
@@ -73,6 +76,24 @@ std::optional<LayerPlan> LayerPlanner::plan(const CubeTiling &tiling) {
   return planLayer(kLast, tiling, target_.capacities);
 }
 
+/// The layers behind are taken to make each operand in one tile.
+PipeCycles LayerPlanner::leastCyclesOf(int reader, const CubeTiling &tiling) const {
+  const Layer &layer = layers_.at(reader);
+  const double elements = real(tiling.rows[0] * tiling.rows[1] * tiling.columnPlanes * c0_) / sharers();
+  PipeCycles cycles{.vector = tiling.tiles() * (elements * layer.work.cycles + layer.work.startupCycles)};
+  for (const int step : layer.contractions) {
+    const CubeModel model(flow_.steps[step], target_);
+    cycles.add(model.leastCyclesOf(tiling));
+    if (flow_.steps[step].inputs.empty())
+      continue;
+    const int64_t groups = std::min(model.geometry().groups, tiling.columnTrips);
+    cycles.add(leastCyclesOf(step, {.rows = model.haloOf(tiling.rows),
+                                    .columnPlanes = model.geometry().planes,
+                                    .rowTrips = tiling.rowTrips * groups}));
+  }
+  return cycles;
+}
+
 double LayerPlanner::ubBytesOfPlane(int reader, const CubeTiling &tiling) const {
   const int64_t sharers = std::max<int64_t>(target_.vectorCoresPerCube, 1);
   const int64_t rows = tiling.rows[0] > 1 ? ceilDiv(tiling.rows[0], sharers) * tiling.rows[1]
@@ -86,7 +107,7 @@ std::optional<int64_t> LayerPlanner::planesForUb(int reader, const CubeTiling &t
   if (ubBytesOfPlane(reader, tiling) * real(tiling.columnPlanes) <= real(bytes))
     return tiling.columnPlanes;
   const auto isOnline = [&](int step) { return flow_.steps[step].contraction.softmax.has_value(); };
-  if (reader != kLast || std::ranges::any_of(layer.contractions, isOnline))
+  if (reader != kLast || isPooled_ || std::ranges::any_of(layer.contractions, isOnline))
     return std::nullopt;
   const int64_t granule = ceilDiv(kFractalRows, c0_);
   const auto most = static_cast<int64_t>(real(bytes) / ubBytesOfPlane(reader, tiling)) / granule * granule;
@@ -185,6 +206,24 @@ std::optional<LayerPlan> LayerPlanner::planFetched(int step, const CubeTiling &t
   return LayerPlan{.products = {{step, *product}}, .cycles = model.cyclesOf(tiling, *product)};
 }
 
+/// Time falls and then rises as tiles shrink, so the search ends at the first rise.
+std::optional<LayerPlanner::OperandPlan> LayerPlanner::bestOperandInRows(int step, const Rows &halo,
+                                                                         const Rows &rows, const Room &room) {
+  std::optional<OperandPlan> best;
+  for (const int64_t planes : layers_.at(step).planeChoices) {
+    const CubeTiling tiling{.rows = rows,
+                            .columnPlanes = planes,
+                            .rowTrips = ceilDiv(halo[0], rows[0]) * ceilDiv(halo[1], rows[1]),
+                            .columnTrips = ceilDiv(flow_.steps[step].contraction.planes, planes)};
+    std::optional<LayerPlan> plan = planLayer(step, tiling, room);
+    if (plan && best && plan->cycles.total() > kClearRise * best->plan.cycles.total())
+      break;
+    if (plan && (!best || plan->cycles.total() < best->plan.cycles.total()))
+      best = {*std::move(plan), tiling};
+  }
+  return best;
+}
+
 const std::optional<LayerPlanner::OperandPlan> &LayerPlanner::bestOperand(int step, const Rows &halo,
                                                                           const Room &room) {
   const auto [entry, isNew] = operands_.try_emplace({step, halo, room});
@@ -201,15 +240,11 @@ const std::optional<LayerPlanner::OperandPlan> &LayerPlanner::bestOperand(int st
   for (const int64_t width : fractionsOf(halo[1], granule))
     rowChoices.push_back({1, width});
   for (const Rows &rows : rowChoices) {
-    for (const int64_t planes : layers_.at(step).planeChoices) {
-      const CubeTiling tiling{.rows = rows,
-                              .columnPlanes = planes,
-                              .rowTrips = ceilDiv(halo[0], rows[0]) * ceilDiv(halo[1], rows[1]),
-                              .columnTrips = ceilDiv(geometry.planes, planes)};
-      std::optional<LayerPlan> plan = planLayer(step, tiling, room);
-      if (plan && (!best || plan->cycles.total() < best->plan.cycles.total()))
-        best = {*std::move(plan), tiling};
-    }
+    std::optional<OperandPlan> found = bestOperandInRows(step, halo, rows, room);
+    if (found && best && found->plan.cycles.total() > kClearRise * kClearRise * best->plan.cycles.total())
+      break;
+    if (found && (!best || found->plan.cycles.total() < best->plan.cycles.total()))
+      best = std::move(found);
   }
   return best;
 }

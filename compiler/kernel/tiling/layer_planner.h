@@ -24,6 +24,9 @@ public:
   /// The first contraction of the last layer. All of them have its shape.
   const flow::Step &last() const { return flow_.steps[layers_.at(kLast).contractions.front()]; }
   bool hasSeveralLayers() const { return layers_.size() > 1; }
+  /// Quick, and below what `plan` will find.
+  double leastCycles(const CubeTiling &tiling) const { return leastCyclesOf(kLast, tiling).total(); }
+
   /// Nothing if the scratchpads are too small.
   std::optional<LayerPlan> plan(const CubeTiling &tiling);
 
@@ -43,6 +46,9 @@ private:
     CubeTiling tiling;
   };
 
+  PipeCycles leastCyclesOf(int reader, const CubeTiling &tiling) const;
+  std::optional<OperandPlan> bestOperandInRows(int step, const Rows &halo, const Rows &rows,
+                                               const Room &room);
   std::optional<LayerPlan> planLayer(int reader, const CubeTiling &tiling, Room room, bool runsAhead = false);
   std::optional<LayerPlan> planProduct(int step, const CubeTiling &tiling, const Room &room);
   std::optional<LayerPlan> planFetched(int step, const CubeTiling &tiling, Room room) const;
@@ -62,6 +68,7 @@ private:
   const Target &target_;
   Limits limits_;
   int64_t c0_;
+  bool isPooled_;
   std::map<int, Layer> layers_;
   std::map<std::tuple<int, Rows, Room>, std::optional<OperandPlan>> operands_;
 };

@@ -41,6 +41,15 @@ public:
     return even;
   }
 
+  /// Whether each extent is a whole axis, or whole granules of it.
+  bool canMake(const Shape &tile) const {
+    bool suits = tile.size() == extents_.size();
+    for (int axis = 0; suits && axis < count(tile); ++axis)
+      suits =
+          tile[axis] == extents_[axis] || (tile[axis] < extents_[axis] && tile[axis] % granules_[axis] == 0);
+    return suits;
+  }
+
   /// False once the tile covers everything.
   bool grow() {
     const std::optional<int> axis = nextAxis();
@@ -116,6 +125,14 @@ Schedule scheduleFor(const flow::Flow &flow, const Shape &tile, int64_t cores, i
   return schedule;
 }
 
+bool holdsRows(const flow::Flow &flow, const Shape &tile) {
+  const Shape extents = flow.extents();
+  for (int axis = 0; axis < flow.rank(); ++axis)
+    if (flow.reduces(axis) && tile[axis] < extents[axis])
+      return false;
+  return true;
+}
+
 } // namespace
 
 int64_t evenedOut(int64_t extent, int64_t size, int64_t granule) {
@@ -130,12 +147,22 @@ std::vector<Schedule> vectorCandidates(const flow::Flow &flow, const Target &tar
   const int64_t depth = options.doubleBuffer ? 2 : 1;
   TileGrower grower(flow);
   std::vector<Schedule> candidates;
+  if (options.pin) {
+    for (int64_t slots = depth; slots > 0 && grower.canMake(options.pin->tile()); --slots)
+      candidates.push_back(scheduleFor(flow, options.pin->tile(), target.coresWithVectors(), slots));
+    std::erase_if(candidates, [&](const Schedule &schedule) { return !options.pin->allows(schedule); });
+    return candidates;
+  }
   do {
     Schedule next = scheduleFor(flow, grower.tile(), target.coresWithVectors(), depth);
     const bool idlesCores = !candidates.empty() && next.cores() < candidates.back().cores() &&
                             elementCount(candidates.back().tile) >= kLeastSharedElements;
     if (idlesCores || elementCount(next.tile) > target.capacity(isa::Memory::UB))
       break;
+    // A row that fits only without a second slot still saves a pass over GM.
+    if (depth > 1 && !candidates.empty() && holdsRows(flow, next.tile) &&
+        !holdsRows(flow, candidates.back().tile))
+      candidates.push_back(scheduleFor(flow, next.tile, target.coresWithVectors(), 1));
     candidates.push_back(std::move(next));
   } while (grower.grow());
   std::ranges::reverse(candidates);

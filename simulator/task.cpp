@@ -1,0 +1,22 @@
+#include "simulator/task.h"
+
+namespace npuc::sim {
+
+void TaskStatistics::addWork(const TaskStatistics &other) {
+  for (int pipe = 0; pipe < isa::kPipeCount; ++pipe) {
+    busyCycles[pipe] += other.busyCycles[pipe];
+    busiestCycles[pipe] += other.busiestCycles[pipe];
+    for (int source = 0; source < isa::kPipeCount; ++source)
+      waitCycles[pipe][source] += other.waitCycles[pipe][source];
+  }
+  instructions += other.instructions;
+  issuedMacs += other.issuedMacs;
+  gmReadBytes += other.gmReadBytes;
+  gmWriteBytes += other.gmWriteBytes;
+  dramBytes += other.dramBytes;
+  l2ReadBytes += other.l2ReadBytes;
+  l2MissBytes += other.l2MissBytes;
+  rangeFaults.add(other.rangeFaults);
+}
+
+} // namespace npuc::sim

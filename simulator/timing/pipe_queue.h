@@ -1,0 +1,41 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+namespace npuc::sim {
+
+/// The instructions that wait for a pipe. A place counts as taken until `release` has learnt when
+/// its instruction left, since the pipe may be simulated ahead of the issue that needs the place.
+class PipeQueue {
+public:
+  struct Entry {
+    int event;
+    /// When it was issued, and once it has left, when it did.
+    double time;
+  };
+
+  explicit PipeQueue(int64_t depth = 1)
+      : entries_(std::bit_ceil(static_cast<uint64_t>(depth))), mask_(entries_.size() - 1), depth_(depth) {}
+
+  bool isEmpty() const { return left_ == pushed_; }
+  bool isFull() const { return pushed_ - released_ >= depth_; }
+  bool canRelease() const { return released_ < left_; }
+  const Entry &front() const { return entries_[left_ & mask_]; }
+
+  void push(const Entry &entry) { entries_[pushed_++ & mask_] = entry; }
+  void pop(double time) { entries_[left_++ & mask_].time = time; }
+  /// Frees the oldest place, and returns when its instruction left.
+  double release() { return entries_[released_++ & mask_].time; }
+
+private:
+  std::vector<Entry> entries_;
+  uint64_t mask_;
+  uint64_t depth_;
+  uint64_t pushed_ = 0;
+  uint64_t left_ = 0;
+  uint64_t released_ = 0;
+};
+
+} // namespace npuc::sim
