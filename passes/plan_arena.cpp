@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace npuc {
@@ -72,7 +73,7 @@ private:
 
 /// Whether the kernel is the last to need the one buffer and the first to need the other, and sees each only
 /// once.
-bool applies(const Artifact &artifact, const Overwrite &overwrite, const std::vector<int> &lastOverlapping) {
+bool applies(const Artifact &artifact, const Overwrite &overwrite, const std::vector<int> &overlappedUpTo) {
   const Artifact::Buffer &read = artifact.buffers[overwrite.read];
   const Artifact::Buffer &written = artifact.buffers[overwrite.written];
   const auto seesRead = [&](int argument) { return artifact.wholeOf(argument) == overwrite.read; };
@@ -80,13 +81,13 @@ bool applies(const Artifact &artifact, const Overwrite &overwrite, const std::ve
          read.bytes() == written.bytes() && read.lastKernel == overwrite.kernel &&
          written.firstKernel == overwrite.kernel &&
          std::ranges::count_if(artifact.kernels[overwrite.kernel].arguments, seesRead) == 1 &&
-         (overwrite.kernel == 0 ||
-          *std::max_element(lastOverlapping.begin(), lastOverlapping.begin() + overwrite.kernel) <
-              overwrite.kernel);
+         (overwrite.kernel == 0 || overlappedUpTo[overwrite.kernel - 1] < overwrite.kernel);
 }
 
 void chooseOverwrites(Artifact &artifact, const std::vector<Overwrite> &overwrites) {
-  const std::vector<int> overlapping = lastOverlapping(artifact);
+  std::vector<int> overlapping = lastOverlapping(artifact);
+  std::partial_sum(overlapping.begin(), overlapping.end(), overlapping.begin(),
+                   [](int a, int b) { return std::max(a, b); });
   std::set<int> taken;
   for (const Overwrite &overwrite : overwrites) {
     std::optional<int> &replaced = artifact.buffers[overwrite.written].overwrites;

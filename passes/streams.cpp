@@ -3,7 +3,10 @@
 #include "base/arithmetic.h"
 #include "simulator/stream_order.h"
 
+#include <llvm/ADT/BitVector.h>
+
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <set>
 
@@ -105,7 +108,8 @@ Dependencies::Dependencies(const ir::Graph &graph, const std::vector<KernelSet::
     : direct_(launches.size()), hasPeer_(launches.size()) {
   // For each value, the launches that write its bytes.
   std::vector<std::set<int>> writers(graph.values.size());
-  std::vector<std::vector<bool>> needs;
+  std::vector<llvm::BitVector> needs;
+  llvm::BitVector hasPeer(launches.size());
   for (const ir::Node &node : graph.nodes) {
     std::set<int> sources;
     for (const ir::ValueId input : node.inputs)
@@ -113,21 +117,21 @@ Dependencies::Dependencies(const ir::Graph &graph, const std::vector<KernelSet::
     const int launch = count(needs);
     if (launch < count(launches) && launches[launch].node == &node) {
       direct_[launch] = {sources.begin(), sources.end()};
-      std::vector<bool> all(launch);
+      llvm::BitVector all(launch);
       for (const int source : sources) {
-        std::transform(needs[source].begin(), needs[source].end(), all.begin(), all.begin(),
-                       std::logical_or());
-        all[source] = true;
+        all |= needs[source];
+        all.set(source);
       }
-      for (int earlier = 0; earlier < launch; ++earlier)
-        if (!all[earlier])
-          hasPeer_[earlier] = hasPeer_[launch] = true;
-      needs.push_back(std::move(all));
+      needs.push_back(all);
+      hasPeer[launch] = !all.all();
+      hasPeer |= all.flip();
       sources = {launch};
     }
     for (const ir::ValueId output : node.outputs)
       writers[output] = sources;
   }
+  for (const unsigned launch : hasPeer.set_bits())
+    hasPeer_[launch] = true;
 }
 
 void assignStreams(const Dependencies &dependencies, const std::vector<double> &cycles, Artifact &artifact) {
@@ -157,7 +161,13 @@ std::vector<int> lastOverlapping(const Artifact &artifact) {
   if (artifact.streamCount == 1)
     return last;
   sim::StreamOrder order(artifact.streamCount);
-  std::vector<int> streams;
+  // For each pair of streams: the kernels of the second that the first is not known to come after.
+  std::vector open(artifact.streamCount, std::vector<std::deque<int>>(artifact.streamCount));
+  std::vector<int> latest(artifact.streamCount, -1);
+  const auto close = [&](int stream, std::deque<int> &kernels, int upTo) {
+    for (; !kernels.empty() && kernels.front() <= upTo; kernels.pop_front())
+      last[kernels.front()] = std::max(last[kernels.front()], latest[stream]);
+  };
   for (const StreamStep &step : artifact.stream) {
     if (step.kind == Kind::Record)
       order.record(step.stream, step.event);
@@ -166,11 +176,16 @@ std::vector<int> lastOverlapping(const Artifact &artifact) {
     if (step.kind != Kind::Launch)
       continue;
     const sim::StreamOrder::Known before = order.append(step.stream);
-    for (int earlier = 0; earlier < count(streams); ++earlier)
-      if (before[streams[earlier]] < earlier)
-        last[earlier] = step.kernel;
-    streams.push_back(step.stream);
+    for (int other = 0; other < artifact.streamCount; ++other) {
+      close(step.stream, open[step.stream][other], before[other]);
+      if (other != step.stream)
+        open[other][step.stream].push_back(step.kernel);
+    }
+    latest[step.stream] = step.kernel;
   }
+  for (int stream = 0; stream < artifact.streamCount; ++stream)
+    for (std::deque<int> &kernels : open[stream])
+      close(stream, kernels, count(last));
   return last;
 }
 

@@ -1,6 +1,7 @@
 #include "simulator/device.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "simulator/checker/gm_checker.h"
 #include "simulator/loader.h"
@@ -35,7 +36,8 @@ struct Device::State {
         gmChecker(streams > 1), scheduler(target, gmBytes) {}
 
   std::vector<Core *> coresFor(const isa::Executable &code);
-  void schedule(TimedTask task);
+  void settleAside();
+  TaskTrace execute(const Task &task);
   /// A task that needs no AI Core, and whose duration is known.
   void submitWhole(const CpuTask &task, const TaskStatistics &statistics, bool needsCpu);
 
@@ -45,6 +47,8 @@ struct Device::State {
   StreamOrder order;
   GmChecker gmChecker;
   TaskScheduler scheduler;
+  /// It waits for `finish`, since it would seem to be about the task that is being submitted.
+  std::exception_ptr timingError;
 };
 
 std::vector<Core *> Device::State::coresFor(const isa::Executable &code) {
@@ -61,18 +65,33 @@ std::vector<Core *> Device::State::coresFor(const isa::Executable &code) {
   return chosen;
 }
 
-void Device::State::schedule(TimedTask task) {
-  scheduler.add(std::move(task));
-  // With one stream no later task can overlap this one, so its events need not be kept.
-  if (!order.hasSeveralStreams())
-    scheduler.settle();
+void Device::State::settleAside() {
+  try {
+    if (!timingError)
+      scheduler.settle();
+  } catch (const Error &) {
+    timingError = std::current_exception();
+  }
+}
+
+TaskTrace Device::State::execute(const Task &task) {
+  const std::vector<Core *> chosen = coresFor(*task.code);
+  TaskTrace trace;
+  // With one stream this task cannot overlap the earlier ones, so they can be timed meanwhile.
+  parallelFor(2, [&](int job) {
+    if (job == 1)
+      trace = runCores(task, target, chosen);
+    else if (!order.hasSeveralStreams())
+      settleAside();
+  });
+  return trace;
 }
 
 void Device::State::submitWhole(const CpuTask &task, const TaskStatistics &statistics, bool needsCpu) {
   StreamOrder::Known before = order.append(task.stream);
   if (options.check)
     gmChecker.checkTask(task, before);
-  schedule({.after = std::move(before), .statistics = statistics, .needsCpu = needsCpu});
+  scheduler.add({.after = std::move(before), .statistics = statistics, .needsCpu = needsCpu});
 }
 
 Device::Device(const Target &target, int64_t gmBytes, DeviceOptions options, int streams)
@@ -96,11 +115,11 @@ void Device::preload(const Argument &argument) {
 void Device::submit(const Task &task) {
   verifyExecutable(*task.code, state_->target, count(task.arguments));
   StreamOrder::Known before = state_->order.append(task.stream);
-  TaskTrace trace = runCores(task, state_->target, state_->coresFor(*task.code));
+  TaskTrace trace = state_->execute(task);
   if (state_->options.check)
     state_->gmChecker.checkTask(task, before, std::move(trace.gmAccesses));
   const Target &target = state_->target;
-  state_->schedule(
+  state_->scheduler.add(
       {.after = std::move(before),
        .statistics = {.launchCycles = task.sharesLaunch ? target.barrierCycles() : target.launchCycles(),
                       .rangeFaults = trace.rangeFaults},
@@ -143,6 +162,8 @@ void Device::wait(int stream, int event) {
 }
 
 std::vector<TaskStatistics> Device::finish() {
+  if (state_->timingError)
+    std::rethrow_exception(state_->timingError);
   state_->scheduler.settle();
   return state_->scheduler.statistics();
 }

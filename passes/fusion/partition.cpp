@@ -36,7 +36,8 @@ void addNodes(const Group &from, Group &to) {
 } // namespace
 
 Partition::Partition(const ir::Graph &graph)
-    : graph_(graph), homes_(graph.values.size(), ir::kNoProducer), readers_(graph.values.size()) {
+    : graph_(graph), homes_(graph.values.size(), ir::kNoProducer), readers_(graph.values.size()),
+      spannedTo_(graph.nodes.size()) {
   for (int node = 0; node < count(graph.nodes); ++node)
     add({{node}, graph.nodes[node].outputs});
   for (const ir::Output &output : graph.outputs)
@@ -49,6 +50,8 @@ int Partition::add(Group group) {
     readers_[input].insert(number);
   for (const ValueId output : group.outputs)
     homes_[output] = number;
+  for (int node = group.nodes.front(); node < group.nodes.back(); ++node)
+    spannedTo_[node] = std::max(spannedTo_[node], group.nodes.back());
   groups_.push_back(std::move(group));
   return number;
 }
@@ -169,10 +172,14 @@ std::optional<int> Partition::cycleThrough(const Proposal &proposal) const {
   for (const ValueId input : inputsOf(proposal.made.front()))
     if (homeOf(input))
       sources.insert(*homeOf(input));
-  std::vector<bool> isSeen(groups_.size());
+  // A path can turn back only within a group, so none returns from beyond a node that no group spans.
+  int horizon = proposal.made.front().nodes.back();
+  while (spannedTo_[horizon] > horizon)
+    horizon = spannedTo_[horizon];
+  std::set<int> seen;
   std::vector<int> pending;
   for (const int member : proposal.dissolved) {
-    isSeen[member] = true;
+    seen.insert(member);
     // Only what others read of a member that is not the last can lead back.
     if (proposal.made.front().outputs.size() > 1)
       pending.push_back(member);
@@ -184,11 +191,12 @@ std::optional<int> Partition::cycleThrough(const Proposal &proposal) const {
     const int group = pending.back();
     pending.pop_back();
     for (const int reader : readersOfGroup(group)) {
-      if (reader == ir::kGraphOutput || isSeen[reader])
+      if (reader == ir::kGraphOutput || groups_[reader].nodes.front() > horizon ||
+          !seen.insert(reader).second)
         continue;
       if (sources.contains(reader))
         return reader;
-      isSeen[reader] = true;
+
       pending.push_back(reader);
     }
   }

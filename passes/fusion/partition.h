@@ -71,6 +71,8 @@ private:
   std::vector<Group> groups_;
   std::vector<int> homes_;
   std::vector<std::set<int>> readers_;
+  /// By node: the last node of any group, past or present, that starts at or before it.
+  std::vector<int> spannedTo_;
 };
 
 } // namespace npuc::fusing

@@ -5,6 +5,7 @@
 #include "simulator/loader.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace npuc::sim {
 namespace {
@@ -33,7 +34,7 @@ Knowledge merged(const Knowledge &first, const Knowledge &second) {
 CoreChecker::CoreChecker(const Target &target) {
   for (const isa::Memory memory : isa::kScratchpads) {
     const int64_t cells = ceilDiv(target.capacity(memory), isa::alignmentOf(memory));
-    cells_[isa::indexOf(memory)] = Bytes(cells * static_cast<int64_t>(sizeof(Cell)));
+    cells_[isa::indexOf(memory)] = Bytes(cells * static_cast<int64_t>(sizeof(uint32_t)));
   }
 }
 
@@ -44,6 +45,8 @@ void CoreChecker::beginTask(const Task &task, int core) {
   atTaskStart_ = issued_;
   known_.fill(issued_);
   pcs_.fill({});
+  firstHistory_ += histories_.size();
+  histories_.assign(1, {});
   flags_.assign(isa::kFlagCount, {});
   gmAccesses_.clear();
 }
@@ -63,6 +66,7 @@ void CoreChecker::observe(const isa::Step &step, const isa::Ranges &ranges) {
   for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
     if (range->isEmpty())
       continue;
+    ++operands_;
     if (range->memory == isa::Memory::GM)
       gmAccesses_.push_back({*range, static_cast<int>(step[Field::Argument]), core_, step.pc, pipe,
                              current_.number, known_[current_.pipe], knownOfOthers_});
@@ -128,30 +132,43 @@ void CoreChecker::endTask() const {
 }
 
 void CoreChecker::checkRun(const isa::Range &range, int64_t start, int64_t bytes) {
-  const int64_t unit = isa::alignmentOf(range.memory);
-  Cell *cells = cells_[isa::indexOf(range.memory)].as<Cell>();
-  Cell *const begin = cells + start / unit;
-  Cell *const end = cells + ceilDiv(start + bytes, unit);
+  const int shift = std::countr_zero(static_cast<uint64_t>(isa::alignmentOf(range.memory)));
+  auto *const cells = cells_[isa::indexOf(range.memory)].as<uint32_t>();
+  uint32_t *const begin = cells + (start >> shift);
+  uint32_t *const end = cells + ((start + bytes - 1) >> shift) + 1;
   // Neighbours mostly share their history, and then their verdict.
-  for (Cell *first = begin; first != end;) {
-    Cell *const last = std::find_if(first + 1, end, [&](const Cell &cell) { return cell != *first; });
-    checkCells(*first, {range, (first - cells) * unit, (last - cells) * unit},
-               range.reads && (first == begin || !range.mayHoldPadding));
-    Cell updated = range.writes ? Cell{static_cast<uint32_t>(current_.pipe), current_.number, {}} : *first;
-    if (!range.writes)
-      updated.reads[current_.pipe] = current_.number;
-    std::fill(first, last, updated);
+  for (uint32_t *first = begin; first != end;) {
+    uint32_t *const last = std::find_if(first + 1, end, [&](uint32_t cell) { return cell != *first; });
+    const Stretch stretch{range, (first - cells) << shift, (last - cells) << shift};
+    const History &history = historyNumbered(*first);
+    if (range.reads && history.write == 0 && (first == begin || !range.mayHoldPadding))
+      fail(ErrorCode::UnwrittenRead, "nothing in this task has written {} at bytes {} to {}",
+           name(range.memory), stretch.start, stretch.end);
+    std::fill(first, last, history.metBy == operands_ ? history.successor : successorOf(*first, stretch));
     first = last;
   }
 }
 
-void CoreChecker::checkCells(const Cell &cell, const Stretch &stretch, bool mustBeWritten) const {
-  if (mustBeWritten && cell.write <= atTaskStart_[cell.writer])
-    fail(ErrorCode::UnwrittenRead, "nothing in this task has written {} at bytes {} to {}",
-         name(stretch.range.memory), stretch.start, stretch.end);
-  requireEnded(static_cast<int>(cell.writer), cell.write, "writes", stretch);
+/// Checks the access against a history, and returns the number of the one that it leaves.
+uint32_t CoreChecker::successorOf(uint32_t number, const Stretch &stretch) {
+  History history = historyNumbered(number);
+  requireEnded(static_cast<int>(history.writer), history.write, "writes", stretch);
   for (int pipe = 0; stretch.range.writes && pipe < isa::kPipeCount; ++pipe)
-    requireEnded(pipe, cell.reads[pipe], "reads", stretch);
+    requireEnded(pipe, history.reads[pipe], "reads", stretch);
+
+  if (stretch.range.writes)
+    history = {static_cast<uint32_t>(current_.pipe), current_.number};
+  else
+    history.reads[current_.pipe] = current_.number;
+  // All that an operand writes has one history, however many it had before.
+  if (!stretch.range.writes || histories_.back().metBy != operands_) {
+    history.metBy = operands_;
+    history.successor = firstHistory_ + histories_.size();
+    histories_.push_back(history);
+  }
+  const uint32_t successor = firstHistory_ + histories_.size() - 1;
+  historyNumbered(number).metBy = operands_;
+  return historyNumbered(number).successor = successor;
 }
 
 void CoreChecker::requireEnded(int pipe, uint32_t number, const char *did, const Stretch &stretch) const {

@@ -58,13 +58,14 @@ public:
   void moveGmAccessesTo(std::vector<GmAccess> &all);
 
 private:
-  /// The latest accesses to one aligned unit of a scratchpad.
-  struct Cell {
-    uint32_t writer;
-    uint32_t write;
-    Clock reads;
-
-    bool operator==(const Cell &) const = default;
+  /// The latest accesses to some aligned units of a scratchpad. Each unit holds the number of one.
+  struct History {
+    uint32_t writer = 0;
+    uint32_t write = 0;
+    Clock reads{};
+    /// The last operand that met it, and the history that this made of it.
+    uint32_t metBy = 0;
+    uint32_t successor = 0;
   };
   struct Flag {
     /// What the setting pipe knew, while the flag is up.
@@ -88,14 +89,21 @@ private:
     int64_t start;
     int64_t end;
   };
-  void checkCells(const Cell &cell, const Stretch &stretch, bool mustBeWritten) const;
+  uint32_t successorOf(uint32_t number, const Stretch &stretch);
+  History &historyNumbered(uint32_t number) {
+    return histories_[number < firstHistory_ ? 0 : number - firstHistory_];
+  }
   void requireEnded(int pipe, uint32_t number, const char *did, const Stretch &stretch) const;
   const isa::Program &program() const { return task_->code->programOf(core_); }
 
   int core_ = 0;
   const Task *task_ = nullptr;
   isa::PerScratchpad<Bytes> cells_;
+  /// Those of this task. The first stands for all that are older.
+  std::vector<History> histories_;
   /// Numbers run on from task to task, so the cells never need clearing.
+  uint32_t firstHistory_ = 0;
+  uint32_t operands_ = 0;
   Clock issued_{};
   Clock atTaskStart_{};
   isa::PerPipe<Clock> known_{};

@@ -35,10 +35,15 @@ Json identity(const Artifact &artifact, const Artifact::Kernel &kernel) {
 }
 
 Json figures(const sim::TaskStatistics &statistics, const Target &target) {
-  return {{"cycles", std::llround(statistics.cycles)}, {"time_us", target.microseconds(statistics.cycles)},
-          {"cube_use", cubeUse(statistics, target)},   {"limiting_pipe", name(limitingPipe(statistics))},
-          {"issued_macs", statistics.issuedMacs},      {"dram_bytes", statistics.dramBytes},
-          {"gm_read_bytes", statistics.gmReadBytes},   {"gm_write_bytes", statistics.gmWriteBytes}};
+  return {{"cycles", std::llround(statistics.cycles)},
+          {"time_us", target.microseconds(statistics.cycles)},
+          {"cube_use", cubeUse(statistics, target)},
+          {"dma_use", dmaUse(statistics)},
+          {"limiting_pipe", name(limitingPipe(statistics))},
+          {"issued_macs", statistics.issuedMacs},
+          {"dram_bytes", statistics.dramBytes},
+          {"gm_read_bytes", statistics.gmReadBytes},
+          {"gm_write_bytes", statistics.gmWriteBytes}};
 }
 
 /// For each part of the kernel, the chosen one first.
@@ -96,6 +101,10 @@ std::string nodeAsJson(const Artifact &artifact, const std::string &node) {
 std::string runAsJson(const Artifact &artifact, const RunResult &result) {
   Json report = {{"target", artifact.target.name}};
   report.update(figures(result.total, artifact.target));
+  int64_t usefulMacs = 0;
+  for (const KernelRun &run : result.kernels)
+    usefulMacs += artifact.kernels[run.kernel].usefulMacs;
+  report["useful_macs"] = usefulMacs;
   report["control_us"] = artifact.target.microseconds(result.control.cycles);
   report["outputs"] = ports(artifact, artifact.outputs);
   for (Json &output : report["outputs"])
@@ -107,6 +116,7 @@ std::string runAsJson(const Artifact &artifact, const RunResult &result) {
     Json kernel = identity(artifact, artifact.kernels[run.kernel]);
     kernel["start_us"] = artifact.target.microseconds(run.statistics.start);
     kernel.update(figures(run.statistics, artifact.target));
+    kernel["useful_macs"] = artifact.kernels[run.kernel].usefulMacs;
     report["kernels"].push_back(kernel);
   }
   return render(report);
