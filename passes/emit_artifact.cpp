@@ -5,6 +5,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/ops/control.h"
 #include "passes/mark_parts.h"
+#include "passes/provenance.h"
 
 #include <algorithm>
 #include <map>
@@ -111,7 +112,7 @@ public:
   /// A nested graph finds its inputs in `inputBuffers`.
   GraphEmitter(const ir::Graph &graph, KernelEmitter &kernels, Artifact &artifact,
                const std::vector<int> &inputBuffers = {})
-      : graph_(graph), kernels_(kernels), artifact_(artifact) {
+      : graph_(graph), provenance_(graph), kernels_(kernels), artifact_(artifact) {
     for (int index = 0; index < count(inputBuffers); ++index)
       buffers_[graph.inputs[index]] = inputBuffers[index];
     for (const ir::Node &node : graph.nodes)
@@ -152,7 +153,7 @@ private:
   int newPart(ValueId value) {
     const Part &part = parts_.at(value);
     const int outer = bufferOf(part.whole);
-    const int added = newBuffer(nameOf(value), graph_.typeOf(value), Storage::Part);
+    const int added = newBufferFor(value, Storage::Part);
     const bool isNested = artifact_.buffers[outer].storage == Storage::Part;
     artifact_.buffers[added].whole = artifact_.wholeOf(outer);
     artifact_.buffers[added].offset = part.offset + (isNested ? artifact_.buffers[outer].offset : 0);
@@ -171,6 +172,15 @@ private:
     return addBuffer(artifact_, {std::move(name), storage, type.dtype, type.shape, type.format});
   }
 
+  int newBufferFor(ValueId value, Storage storage) {
+    const std::string modelName = graph_.producerOf(value) ? provenance_.modelNameOf(value) : "";
+    const int buffer =
+        newBuffer(modelName.empty() ? nameOf(value) : modelName, graph_.typeOf(value), storage);
+    if (!modelName.empty())
+      artifact_.buffers[buffer].modelShape = graph_.typeOf(value).shape;
+    return buffer;
+  }
+
   int bufferOf(ValueId value) {
     value = ownerOf(value);
     if (!buffers_.contains(value) && parts_.contains(value)) {
@@ -179,8 +189,7 @@ private:
     } else if (!buffers_.contains(value)) {
       const ir::Value &held = graph_.values[value];
       const Storage given = held.constant ? Storage::Constant : Storage::Input;
-      buffers_[value] =
-          newBuffer(nameOf(value), held.type, graph_.producerOf(value) ? Storage::Arena : given);
+      buffers_[value] = newBufferFor(value, graph_.producerOf(value) ? Storage::Arena : given);
       artifact_.buffers.back().data = held.constant ? held.constant->data() : Blob();
     }
     return buffers_[value];
@@ -204,6 +213,8 @@ private:
   }
 
   void addLaunch(const KernelSet::Launch &launch) {
+    for (std::string &reason : provenance_.conversionsIn(*launch.node))
+      artifact_.decisions.push_back({"conversion", launch.name, std::move(reason)});
     const std::vector<int> arguments = buffersOf(launch.arguments);
     stream_.push_back({.kernel = kernels_.add(launch, arguments, buffersOf(launch.prefetched))});
   }
@@ -276,6 +287,7 @@ private:
   }
 
   const ir::Graph &graph_;
+  Provenance provenance_;
   KernelEmitter &kernels_;
   Artifact &artifact_;
   std::map<ValueId, int> buffers_;

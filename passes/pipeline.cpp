@@ -5,6 +5,7 @@
 #include "passes/fold_batch_norm.h"
 #include "passes/fold_constants.h"
 #include "passes/port_lengths.h"
+#include "passes/provenance.h"
 #include "passes/raise_composites.h"
 #include "passes/simplify.h"
 #include "passes/use_integer_cube.h"
@@ -12,13 +13,9 @@
 
 namespace npuc {
 
-Artifact compile(ir::Graph graph, const CompileOptions &options) {
-  requireKnownNodes(graph, options.keepDType);
-  options.switches.requireKnownNodes(graph);
-  const PortLengths lengths(graph);
-  Dumper dumper(options.dumpFolder);
-  PassRunner passes(std::move(graph), dumper);
+namespace {
 
+void simplifyModel(PassRunner &passes, const CompileOptions &options) {
   // Before folding, which would dequantise the weights for good.
   if (options.target.cubeTakes(DType::I8))
     passes.run("use-integer-cube", useIntegerCube);
@@ -27,10 +24,31 @@ Artifact compile(ir::Graph graph, const CompileOptions &options) {
   passes.run("raise-composites", [](const ir::Graph &g) { return simplify(raiseComposites(g)); });
   // Before precision, so that weights are scaled in fp32 and rounded once.
   passes.run("fold-batch-norm", [](const ir::Graph &g) { return foldConstants(foldBatchNorm(g)); });
+}
+
+} // namespace
+
+Artifact compile(ir::Graph graph, const CompileOptions &options) {
+  requireKnownNodes(graph, options.keepDType);
+  options.switches.requireKnownNodes(graph);
+  const PortLengths lengths(graph);
+  const ModelShapes shapes(graph);
+  Dumper dumper(options.dumpFolder);
+  PassRunner passes(std::move(graph), dumper);
+  simplifyModel(passes, options);
   passes.run("assign-precision", [&](const ir::Graph &g) {
     return simplify(assignPrecision(g, options.precision, options.keepDType));
   });
-  return planAndEmit(passes, lengths, options);
+  Artifact artifact = planAndEmit(passes, lengths, options);
+  shapes.applyTo(artifact);
+  return artifact;
+}
+
+ir::Graph simplified(ir::Graph graph, const CompileOptions &options) {
+  Dumper none({});
+  PassRunner passes(std::move(graph), none);
+  simplifyModel(passes, options);
+  return passes.graph();
 }
 
 } // namespace npuc

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "compiler/kernel/prefetch.h"
+#include "runtime/diagnosis.h"
 
 #include <algorithm>
 #include <deque>
@@ -60,10 +61,7 @@ private:
   const sim::TaskStatistics &timesOf(int launch) const { return run_.kernels[launch].statistics; }
   double workingCycles(int launch) const { return timesOf(launch).cycles - timesOf(launch).launchCycles; }
 
-  double dramShare(int launch) const {
-    return static_cast<double>(timesOf(launch).dramBytes) / target_.dramBytesPerCycle() /
-           workingCycles(launch);
-  }
+  double dramShare(int launch) const { return npuc::dramShare(timesOf(launch), target_); }
 
   bool waitsForDram(int launch) const {
     const isa::PerPipe<double> &busy = timesOf(launch).busiestCycles;

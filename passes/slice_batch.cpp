@@ -5,6 +5,7 @@
 #include "compiler/ops/rewriter.h"
 #include "passes/follow_axis.h"
 #include "passes/mark_parts.h"
+#include "runtime/model_values.h"
 
 #include <algorithm>
 #include <map>
@@ -134,7 +135,8 @@ private:
       node.attributes.set("shape", shape);
     }
     const ValueId part = rewriter_.graph().addNode(std::move(node)).outputs.front();
-    rewriter_.graph().values[part].name = graph_.values[old.outputs.front()].name;
+    if (const std::string &name = graph_.values[old.outputs.front()].name; !name.empty())
+      rewriter_.graph().values[part].name = nameOfSlice(name, slice_, slices_);
     parts_[old.outputs.front()] = part;
   }
 

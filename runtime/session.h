@@ -29,9 +29,9 @@ struct RunResult {
 struct Probes {
   /// The kernels whose statistics get an interval for each instruction.
   std::function<bool(int kernel)> isTraced;
-  /// In a run with values, these get the bytes of each of a kernel's arguments as it starts and ends.
+  /// In a run with values, this gets the bytes of each of a kernel's arguments as it ends.
   using Probe = std::function<void(int kernel, const std::vector<sim::Argument> &arguments)>;
-  Probe beforeKernel;
+
   Probe afterKernel;
 };
 

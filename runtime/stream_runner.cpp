@@ -105,8 +105,7 @@ private:
     arguments.reserve(kernel.arguments.size());
     for (const int index : kernel.arguments)
       arguments.push_back(buffers_[index]);
-    if (withValues_ && probes_.beforeKernel)
-      probes_.beforeKernel(step.kernel, arguments);
+
     if (kernel.engine == Artifact::Engine::AiCore)
       device_.submit(sim::Task{&artifact_.programs[kernel.program], arguments, describe(step), step.stream,
                                step.sharesLaunch, probes_.isTraced && probes_.isTraced(step.kernel)});

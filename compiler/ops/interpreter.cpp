@@ -45,11 +45,17 @@ std::vector<Tensor> evaluateNode(const ir::Graph &graph, const ir::Node &node,
   return {reference({inputs, node.attributes, result.dtype, result.shape})};
 }
 
-std::vector<Tensor> evaluate(const ir::Graph &graph, const std::vector<Tensor> &inputs) {
+std::vector<Tensor> evaluate(const ir::Graph &graph, const std::vector<Tensor> &inputs,
+                             const Observer &observer) {
   ensure(inputs.size() == graph.inputs.size(), "each input has a tensor");
   std::vector<Tensor> tensors(graph.values.size());
+  const auto define = [&](ValueId value, const Tensor &tensor) {
+    tensors[value] = tensor;
+    if (observer)
+      observer(value, tensors[value]);
+  };
   for (int index = 0; index < count(inputs); ++index)
-    tensors[graph.inputs[index]] = inputs[index];
+    define(graph.inputs[index], inputs[index]);
   const auto read = [&](ValueId value) { return constantOf(graph, value).value_or(tensors[value]); };
 
   // A tensor goes after its last reader, so that a large model fits in memory.
@@ -59,7 +65,7 @@ std::vector<Tensor> evaluate(const ir::Graph &graph, const std::vector<Tensor> &
     std::ranges::transform(node.inputs, std::back_inserter(operands), read);
     const std::vector<Tensor> results = evaluateNode(graph, node, operands);
     for (int index = 0; index < count(results); ++index)
-      tensors[node.outputs[index]] = results[index];
+      define(node.outputs[index], results[index]);
     for (const ValueId input : node.inputs) {
       unread[input].pop_back();
       if (unread[input].empty())

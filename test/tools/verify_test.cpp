@@ -4,7 +4,7 @@
 #include "compiler/onnx/importer.h"
 #include "support/commands.h"
 #include "support/graphs.h"
-#include "tools/npuc/distance.h"
+#include "tools/npuc/accuracy/distance.h"
 
 #include <nlohmann/json.hpp>
 #include <onnx/onnx_pb.h>

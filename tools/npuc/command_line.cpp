@@ -23,6 +23,7 @@ struct Request {
   VerifyArguments verify;
   RulesArguments rules;
   InspectArguments inspect;
+  DiffArguments diff;
   OpsArguments ops;
   AsmArguments assemble;
   PlanArguments plan;
@@ -53,7 +54,8 @@ std::vector<CLI::Option *> addModelFlags(CLI::App &sub, ModelArguments &model) {
       sub.add_option("--target", model.target, join(builtInTargetNames()) + " or a .json file")
           ->capture_default_str(),
       addOverrides(sub, model.overrides),
-      sub.add_option("--precision", model.precision, join(precisionNames(), " or "))->capture_default_str(),
+      sub.add_option("--precision", model.precision, join(precisionNames()) + ", or auto with --calibrate")
+          ->capture_default_str(),
       sub.add_option("--keep-dtype", model.keepDTypeFile,
                      "A file of ONNX nodes that keep their types, one on each line"),
       sub.add_option("--input-shape", model.inputShapes,
@@ -74,9 +76,22 @@ std::vector<CLI::Option *> addModelFlags(CLI::App &sub, ModelArguments &model) {
       sub.add_option("--dump", model.dumpFolder, "Write each stage of the compilation to this folder")};
 }
 
-/// With those that ask for buckets.
-std::vector<CLI::Option *> addCompileFlags(CLI::App &sub, ModelArguments &model) {
+/// With those of `--precision auto`.
+std::vector<CLI::Option *> addCalibratedModelFlags(CLI::App &sub, ModelArguments &model) {
   std::vector<CLI::Option *> flags = addModelFlags(sub, model);
+  flags.insert(flags.end(),
+               {sub.add_option("--calibrate", model.calibration,
+                               "For --precision auto: a .npz file of inputs, or a folder of samples"),
+                sub.add_option("--save-keep-dtype", model.keptOutput,
+                               "For --precision auto: where to write the nodes that it keeps"),
+                sub.add_option("--tolerance", model.tolerance, "The largest relative error that passes")
+                    ->capture_default_str()});
+  return flags;
+}
+
+/// And with those that ask for buckets.
+std::vector<CLI::Option *> addCompileFlags(CLI::App &sub, ModelArguments &model) {
+  std::vector<CLI::Option *> flags = addCalibratedModelFlags(sub, model);
   flags.insert(
       flags.end(),
       {sub.add_option("--dynamic-batch-size", model.batchSizes,
@@ -115,9 +130,15 @@ void addRun(CLI::App &app, Request &request) {
   CLI::Option *output =
       sub.add_option("-o,--output", arguments.output,
                      "The .npz file to write the outputs to; for a folder of samples, a folder");
+  CLI::Option *tensors = sub.add_option("--dump-tensors", arguments.tensorsOutput,
+                                        "The .npz file to write every value that reaches GM to");
+  CLI::Option *profile = sub.add_option("--profile", arguments.profileFolder,
+                                        "The folder to write tables, a trace and report.html to");
+  addRepeated(sub, "--trace", arguments.tracedKernels,
+              "A kernel, by name or number, whose pipes the trace shows")
+      ->needs(profile);
   sub.add_flag("--timing-only", arguments.timingOnly, "Simulate time alone; needs no inputs")
-      ->excludes(output)
-      ->excludes(random);
+      ->excludes(output, random, tensors);
   sub.get_option("--range")->needs(random);
   sub.get_option("--seed")->needs(random);
   sub.add_flag("--check", arguments.check, "Fail on races, reads of unwritten bytes and misused flags");
@@ -139,10 +160,9 @@ void addVerify(CLI::App &app, Request &request) {
   addRepeated(sub, "--generate", arguments.generated, "The inputs to make up; by default random,extreme,zero")
       ->delimiter(',')
       ->check(CLI::IsMember({"random", "extreme", "zero", "none"}));
-  sub.add_option("--tolerance", arguments.tolerance, "The largest relative error that passes")
-      ->capture_default_str();
+  sub.add_flag("--layers", arguments.layers, "Also give each kernel's error, on the inputs that do worst");
   sub.add_flag("--json", arguments.json, "Print one JSON object");
-  addModelFlags(sub, arguments.model);
+  addCalibratedModelFlags(sub, arguments.model);
   addHostFlags(sub, request);
 }
 
@@ -193,6 +213,18 @@ void addInspect(CLI::App &app, InspectArguments &arguments) {
   sub.add_flag("--json", arguments.json, "Print one JSON object, with all of the above");
   sub.add_option("--asm", arguments.assemblyOf, "Print only this kernel, by name or number, for 'npuc asm'")
       ->excludes("--decisions", "--graph", "--json");
+}
+
+void addDiff(CLI::App &app, DiffArguments &arguments) {
+  CLI::App &sub = *app.add_subcommand("diff", "Compare two artifacts or profiles, ONNX node by ONNX node");
+  sub.add_option("before", arguments.before,
+                 "A .npu file, the folder of a profile, or the output of run --json")
+      ->required();
+  sub.add_option("after", arguments.after, "Likewise")->required();
+  sub.add_option("--limit", arguments.limit, "How many of the largest changes to list")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  sub.add_flag("--json", arguments.json, "Print one JSON object, with every change");
 }
 
 void addAsm(CLI::App &app, AsmArguments &arguments) {
@@ -255,6 +287,8 @@ void dispatch(const std::string &command, const Request &request, std::ostream &
     return print(runCommand(request.run, err), out);
   if (command == "inspect")
     return print(inspectCommand(request.inspect), out);
+  if (command == "diff")
+    return print(diffCommand(request.diff), out);
   if (command == "ops")
     return print(opsCommand(request.ops), out);
   if (command == "asm")
@@ -279,6 +313,7 @@ void execute(std::vector<std::string> arguments, std::ostream &out, std::ostream
   addVerify(app, request);
   addRules(app, request);
   addInspect(app, request.inspect);
+  addDiff(app, request.diff);
   addAsm(app, request.assemble);
   addPlan(app, request.plan);
   addOps(app, request);

@@ -17,6 +17,11 @@ struct ModelArguments {
   std::vector<std::string> overrides;
   std::string precision = "fp16";
   std::string keepDTypeFile;
+  /// For `--precision auto`: its samples, and where to write the nodes that it keeps.
+  std::string calibration;
+  std::string keptOutput;
+  /// The largest relative error that passes, there and in `verify`.
+  double tolerance = 0.01;
   std::string inputShapes;
   std::vector<std::string> outputs;
   std::vector<std::string> disabled;
@@ -61,6 +66,10 @@ struct RunArguments {
   std::optional<int> bucket;
   bool random = false;
   std::string output;
+  std::string profileFolder;
+  /// By name or number. Without any, a few long ones are traced.
+  std::vector<std::string> tracedKernels;
+  std::string tensorsOutput;
   bool timingOnly = false;
   bool check = false;
   bool json = false;
@@ -71,7 +80,7 @@ struct VerifyArguments {
   ModelArguments model;
   InputArguments inputs;
   std::vector<std::string> generated = {"random", "extreme", "zero"};
-  double tolerance = 0.01;
+  bool layers = false;
   bool json = false;
 };
 /// The report is printed even when the job fails.
@@ -100,6 +109,15 @@ struct InspectArguments {
   std::string assemblyOf;
 };
 std::string inspectCommand(const InspectArguments &arguments);
+
+struct DiffArguments {
+  /// Each is an artifact, the folder of a profile, or the JSON of a run.
+  std::string before;
+  std::string after;
+  int limit = 20;
+  bool json = false;
+};
+std::string diffCommand(const DiffArguments &arguments);
 
 struct AsmArguments {
   std::string path;

@@ -9,9 +9,11 @@
 namespace npuc::cli {
 
 std::string compileCommand(const CompileArguments &arguments) {
-  const ModelArguments &model = arguments.model;
-  refuseToOverwrite(arguments.output,
-                    {model.path, model.target, model.keepDTypeFile, model.switchFile, model.tilingsFile});
+  ModelArguments model = arguments.model;
+  if (model.precision == "auto" && model.keptOutput.empty())
+    model.keptOutput = std::filesystem::path(arguments.output).replace_extension(".keep.txt");
+  refuseToOverwrite(arguments.output, {model.path, model.target, model.keepDTypeFile, model.switchFile,
+                                       model.tilingsFile, model.calibration});
   for (const std::string &rules : model.rules)
     refuseToOverwrite(arguments.output, {rules});
   if (const std::optional<BucketSet> set = compileIfBucketed(model)) {
@@ -24,7 +26,8 @@ std::string compileCommand(const CompileArguments &arguments) {
   ModelJob job = prepareModel(model);
   const Artifact artifact = compile(std::move(job.graph), job.options);
   saveArtifact(artifact, arguments.output);
-  return fmt::format("{}: {} kernels for {} in {}, {} of weights, {} of arena\n", arguments.output,
+  return job.calibrationReport +
+         fmt::format("{}: {} kernels for {} in {}, {} of weights, {} of arena\n", arguments.output,
                      artifact.kernels.size(), printable(artifact.target.name), artifact.precision,
                      humanBytes(artifact.weightBytes()), humanBytes(artifact.arenaBytes));
 }

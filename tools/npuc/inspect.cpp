@@ -9,6 +9,7 @@
 #include "runtime/module_printer.h"
 #include "tools/npuc/bucket_report.h"
 #include "tools/npuc/commands.h"
+#include "tools/npuc/find_kernel.h"
 #include "tools/npuc/fusion_report.h"
 #include "tools/npuc/json_reports.h"
 #include "tools/npuc/overwrite.h"
@@ -59,21 +60,6 @@ std::string decisionList(const Artifact &artifact) {
     text +=
         printable(decision.topic + " of " + decision.subject) + "\n  " + printable(decision.reason) + "\n";
   return text;
-}
-
-/// A number comes first, since it can name every kernel and a name may look like one.
-int findKernel(const Artifact &artifact, const std::string &wanted) {
-  if (const int64_t number = parseInteger(wanted).value_or(-1);
-      number >= 0 && number < count(artifact.kernels))
-    return static_cast<int>(number);
-  std::vector<std::string> names;
-  for (const Artifact::Kernel &kernel : artifact.kernels) {
-    if (kernel.name == wanted)
-      return count(names);
-    names.push_back(kernel.name);
-  }
-  fail(ErrorCode::UnknownName, "none of the {} kernels has the name or number {}{}", names.size(),
-       quote(wanted), suggestion(wanted, names));
 }
 
 std::string inspectPlan(const Artifact &artifact, const InspectArguments &arguments) {

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "passes/memory_report.h"
 #include "runtime/artifact_file.h"
+#include "runtime/diagnosis.h"
 #include "runtime/profile.h"
 #include "tools/npuc/fusion_report.h"
 #include "tools/npuc/json.h"
@@ -116,6 +117,7 @@ std::string runAsJson(const Artifact &artifact, const RunResult &result) {
     Json kernel = identity(artifact, artifact.kernels[run.kernel]);
     kernel["start_us"] = artifact.target.microseconds(run.statistics.start);
     kernel.update(figures(run.statistics, artifact.target));
+    kernel["verdict"] = name(diagnose(artifact, run).bound);
     kernel["useful_macs"] = artifact.kernels[run.kernel].usefulMacs;
     report["kernels"].push_back(kernel);
   }

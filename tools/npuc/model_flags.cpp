@@ -1,6 +1,5 @@
 #include "tools/npuc/model_flags.h"
 
-#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -8,9 +7,13 @@
 #include "compiler/onnx/importer.h"
 #include "compiler/onnx/ranges/ports.h"
 #include "passes/compile_buckets.h"
+#include "tools/npuc/accuracy/auto_precision.h"
+#include "tools/npuc/node_list.h"
+#include "tools/npuc/overwrite.h"
 #include "tools/npuc/tilings.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace npuc::cli {
 namespace {
@@ -40,18 +43,29 @@ void cutAt(const std::vector<std::string> &outputs, onnx_io::OnnxModel &model) {
   }
 }
 
-/// One name on each line. A comment starts at a '#' that begins the line or follows a space,
-/// since names may hold one too.
-std::vector<std::string> readNodeNames(const std::string &path) {
-  const Blob file = readFile(path);
-  const std::string_view text = withoutByteOrderMark(file.text());
-  std::vector<std::string> names;
-  for (const std::string &line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
-    const std::string nodeName = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
-    if (!nodeName.empty() && !nodeName.starts_with('#'))
-      names.push_back(nodeName);
-  }
-  return names;
+constexpr const char *kAuto = "auto";
+
+void requireCalibrationFlags(const ModelArguments &arguments) {
+  if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0)
+    fail(ErrorCode::Usage, "the tolerance must be a finite number, and not negative");
+  if (arguments.precision == kAuto && arguments.calibration.empty())
+    fail(ErrorCode::Usage,
+         "--precision auto needs inputs to measure on: give --calibrate IN.npz, or a folder of samples");
+  if (arguments.precision != kAuto && !(arguments.calibration.empty() && arguments.keptOutput.empty()))
+    fail(ErrorCode::Usage, "--calibrate and --save-keep-dtype go with --precision auto");
+  refuseToOverwrite(arguments.keptOutput, {arguments.path, arguments.calibration, arguments.target});
+}
+
+void calibrate(const ModelArguments &arguments, ModelJob &job) {
+  const Calibration calibration = calibratePrecision(job.graph, job.options, arguments);
+  std::vector<std::string> &kept = job.options.keepDType;
+  kept.insert(kept.end(), calibration.kept.begin(), calibration.kept.end());
+  job.calibrationReport = calibration.report;
+  if (arguments.keptOutput.empty())
+    return;
+  writeNodeList(arguments.keptOutput, "Nodes to keep in fp32, for --keep-dtype", kept);
+  job.calibrationReport += fmt::format("to compile the same without searching: --keep-dtype {}\n",
+                                       shellQuote(arguments.keptOutput));
 }
 
 /// Also tells the rules where their ONNX nodes are.
@@ -66,8 +80,10 @@ onnx_io::OnnxModel readCutModel(const ModelArguments &arguments, CompileOptions 
 } // namespace
 
 CompileOptions optionsOf(const ModelArguments &arguments) {
+  requireCalibrationFlags(arguments);
   CompileOptions options{.target = loadTarget(arguments.target, arguments.overrides),
-                         .precision = parsePrecision(arguments.precision),
+                         .precision = arguments.precision == kAuto ? Precision::Fp16
+                                                                   : parsePrecision(arguments.precision),
                          .rules = fusion::loadRules(arguments.rules),
                          .dumpFolder = arguments.dumpFolder};
   options.memoryBudget = arguments.memoryBudget;
@@ -77,7 +93,7 @@ CompileOptions optionsOf(const ModelArguments &arguments) {
   for (const std::string &optimization : arguments.disabled)
     options.disable(optimization);
   if (!arguments.keepDTypeFile.empty())
-    options.keepDType = readNodeNames(arguments.keepDTypeFile);
+    options.keepDType = readNodeList(arguments.keepDTypeFile);
   if (const std::string &file = arguments.switchFile; !file.empty())
     options.switches = fusion::Switches::parse(readFile(file).text(), file, options.rules);
   return options;
@@ -87,8 +103,11 @@ ModelJob prepareModel(const ModelArguments &arguments) {
   const onnx_io::InputShapes shapes = onnx_io::parseInputShapes(arguments.inputShapes);
   CompileOptions options = optionsOf(arguments);
   const onnx_io::OnnxModel model = readCutModel(arguments, options);
-  return {std::move(options),
-          onnx_io::importModel(model, shapes, onnx_io::parseLeastShapes(arguments.inputShapes))};
+  ModelJob job{std::move(options),
+               onnx_io::importModel(model, shapes, onnx_io::parseLeastShapes(arguments.inputShapes))};
+  if (arguments.precision == kAuto)
+    calibrate(arguments, job);
+  return job;
 }
 
 std::optional<BucketSet> compileIfBucketed(const ModelArguments &arguments) {
@@ -96,6 +115,9 @@ std::optional<BucketSet> compileIfBucketed(const ModelArguments &arguments) {
                                    arguments.dynamicDims, arguments.namedDims};
   if (!flags.asksForBuckets())
     return std::nullopt;
+  if (arguments.precision == kAuto)
+    fail(ErrorCode::Usage, "--precision auto calibrates one shape; run it without buckets, and give them its "
+                           "file with --keep-dtype");
   CompileOptions options = optionsOf(arguments);
   const onnx_io::OnnxModel model = readCutModel(arguments, options);
   return compileBuckets(model, onnx_io::expandBuckets(model.inputs, flags), options);

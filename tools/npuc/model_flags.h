@@ -10,6 +10,8 @@ namespace npuc::cli {
 struct ModelJob {
   CompileOptions options;
   ir::Graph graph;
+  /// What `--precision auto` found, if it was asked for.
+  std::string calibrationReport;
 };
 CompileOptions optionsOf(const ModelArguments &arguments);
 ModelJob prepareModel(const ModelArguments &arguments);

@@ -5,7 +5,7 @@
 #include "compiler/ops/interpreter.h"
 #include "passes/pipeline.h"
 #include "runtime/session.h"
-#include "tools/npuc/distance.h"
+#include "tools/npuc/accuracy/distance.h"
 #include "tools/npuc/fusion_report.h"
 #include "tools/npuc/input_generator.h"
 #include "tools/npuc/json.h"

@@ -4,11 +4,14 @@
 #include "compiler/kernel/cpu_kernel.h"
 #include "passes/pipeline.h"
 #include "runtime/artifact_file.h"
+#include "runtime/model_values.h"
 #include "tools/npuc/bucket_report.h"
 #include "tools/npuc/input_generator.h"
 #include "tools/npuc/json_reports.h"
 #include "tools/npuc/model_flags.h"
 #include "tools/npuc/overwrite.h"
+#include "tools/npuc/profile/profile.h"
+#include "tools/npuc/profile/trace.h"
 #include "tools/npuc/run_report.h"
 #include "tools/npuc/samples.h"
 
@@ -23,12 +26,13 @@ struct Runnable {
   ir::Graph graph;
 };
 
-Runnable loadOrCompile(const RunArguments &arguments) {
+Runnable loadOrCompile(const RunArguments &arguments, std::ostream &progress) {
   const std::string &path = arguments.model.path;
   if (std::filesystem::path(path).extension() == ".onnx") {
     if (std::optional<BucketSet> set = compileIfBucketed(arguments.model))
       return {std::move(*set)};
     ModelJob job = prepareModel(arguments.model);
+    progress << job.calibrationReport;
     return {BucketSet::of(compile(job.graph, job.options)), std::move(job.graph)};
   }
   if (!arguments.compileFlag.empty())
@@ -49,7 +53,12 @@ public:
 
   std::string run(std::ostream &progress) {
     for (const std::string &file : samples_.namedFiles())
-      refuseToOverwrite(arguments_.output, {file});
+      for (const std::string &output : {arguments_.output, arguments_.tensorsOutput})
+        refuseToOverwrite(output, {file});
+    if ((inputsChoose_ || samples_.isFolder()) &&
+        !(arguments_.profileFolder.empty() && arguments_.tensorsOutput.empty()))
+      fail(ErrorCode::Usage, "--profile and --dump-tensors look at one run of one plan: give {}",
+           inputsChoose_ ? "--bucket N; the artifact has:" + listBuckets(set_) : "one sample, not a folder");
     if (inputsChoose_ && (arguments_.random || (arguments_.timingOnly && samples_.size() == 0)))
       fail(ErrorCode::Usage,
            "give all the inputs, or choose their shapes with --bucket N; the artifact has:{}",
@@ -65,22 +74,33 @@ public:
 
 private:
   /// There are no pieces unless the inputs chose them.
-  BucketRun simulate(NamedTensors inputs) {
+  BucketRun simulate(NamedTensors inputs, const Probes &probes = {}) {
     if (arguments_.random)
       inputs.merge(generator_.generate("random"));
     const sim::DeviceOptions options{.values = !arguments_.timingOnly, .check = arguments_.check};
     return inputsChoose_ ? runBuckets(set_, inputs, options)
-                         : BucketRun{.result = runArtifact(artifact_, inputs, options)};
+                         : BucketRun{.result = runArtifact(artifact_, inputs, options, probes)};
   }
 
   std::string runOnce() {
-    const BucketRun ran = simulate(samples_.size() == 0 ? NamedTensors() : samples_.read(0));
+    const bool profiles = !arguments_.profileFolder.empty();
+    std::vector<Written> written;
+    Probes probes;
+    if (profiles)
+      probes.isTraced = traceOnce(artifact_, arguments_.tracedKernels);
+    if (!arguments_.tensorsOutput.empty())
+      probes.afterKernel = recordModelValues(artifact_, written);
+    const BucketRun ran = simulate(samples_.size() == 0 ? NamedTensors() : samples_.read(0), probes);
     const RunResult &result = ran.result;
     if (!arguments_.output.empty())
       writeNpz(arguments_.output, result.outputs);
+    if (!arguments_.tensorsOutput.empty())
+      writeNpz(arguments_.tensorsOutput, assembleModelValues(written));
+    const std::string losses =
+        profiles ? writeProfile(artifact_, result, arguments_.model.path, arguments_.profileFolder) : "";
     if (inputsChoose_)
       return arguments_.json ? piecesAsJson(set_, ran) : piecesAsText(set_, ran);
-    return arguments_.json ? runAsJson(artifact_, result) : runAsText(artifact_, result);
+    return arguments_.json ? runAsJson(artifact_, result) : runAsText(artifact_, result) + losses;
   }
 
   std::string runFolder(std::ostream &progress) {
@@ -112,9 +132,9 @@ private:
 
 std::string runCommand(const RunArguments &arguments, std::ostream &progress) {
   const ModelArguments &model = arguments.model;
-  refuseToOverwrite(arguments.output,
-                    {model.path, model.target, model.keepDTypeFile, arguments.inputs.samples});
-  const Runnable runnable = loadOrCompile(arguments);
+  for (const std::string &output : {arguments.output, arguments.tensorsOutput})
+    refuseToOverwrite(output, {model.path, model.target, model.keepDTypeFile, arguments.inputs.samples});
+  const Runnable runnable = loadOrCompile(arguments, progress);
   return Runner(runnable, arguments).run(progress);
 }
 

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/position.h"
 #include "base/text.h"
+#include "runtime/diagnosis.h"
 #include "runtime/profile.h"
 
 #include <fmt/format.h>
@@ -43,15 +44,17 @@ std::string percent(double share) {
 }
 
 std::string kernelTable(const Artifact &artifact, const RunResult &result) {
-  Table table({">#", "kernel", "op", "engine", ">cores", ">time us", ">share", ">cube", "limit"});
-  for (const auto &[index, statistics] : result.kernels) {
+  Table table({">#", "kernel", "op", "engine", ">cores", ">time us", ">share", ">cube", "limit", "verdict"});
+  for (const KernelRun &run : result.kernels) {
+    const auto &[index, statistics] = run;
     const Artifact::Kernel &kernel = artifact.kernels[index];
     table.addRow({std::to_string(index), kernel.name, kernel.op, name(kernel.engine),
                   std::to_string(artifact.coresOf(kernel)),
                   fmt::format("{:.2f}", artifact.target.microseconds(statistics.cycles)),
                   percent(statistics.cycles / result.total.cycles),
                   percent(cubeUse(statistics, artifact.target)),
-                  kernel.engine == Artifact::Engine::AiCore ? name(limitingPipe(statistics)) : ""});
+                  kernel.engine == Artifact::Engine::AiCore ? name(limitingPipe(statistics)) : "",
+                  name(diagnose(artifact, run).bound)});
   }
   if (result.control.cycles == 0)
     return table.str();

@@ -1,11 +1,13 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "compiler/ops/interpreter.h"
+
 #include "passes/pipeline.h"
-#include "runtime/lengths.h"
+
 #include "runtime/session.h"
-#include "tools/npuc/distance.h"
+#include "tools/npuc/accuracy/distance.h"
+#include "tools/npuc/accuracy/layers.h"
+#include "tools/npuc/accuracy/reference.h"
 #include "tools/npuc/input_generator.h"
 #include "tools/npuc/json.h"
 #include "tools/npuc/model_flags.h"
@@ -36,6 +38,7 @@ public:
     const Samples samples(artifact_, arguments_.inputs);
     InputGenerator generator(artifact_, job_.graph, arguments_.inputs,
                              samples.size() > 0 ? samples.read(0) : NamedTensors());
+    progress << job_.calibrationReport;
     std::vector<std::string> generated = arguments_.generated;
     std::erase(generated, "none");
     const int total = samples.size() + count(generated);
@@ -48,6 +51,8 @@ public:
       withContext([&] { return "the run on the inputs " + quote(label); },
                   [&] { compare(label, isGiven ? samples.read(index) : generator.generate(label)); });
     }
+    if (arguments_.layers)
+      layers_ = layerErrors(job_.graph, artifact_, worstInputs_);
     return {arguments_.json ? asJson() : asText(), failure()};
   }
 
@@ -55,35 +60,33 @@ private:
   void compare(const std::string &label, const NamedTensors &inputs) {
     // First, because it also checks the inputs.
     const RunResult result = runArtifact(artifact_, inputs, {.check = true});
-    const ir::Graph &graph = job_.graph;
-    const NamedTensors padded = padInputs(artifact_, inputs);
-    std::vector<Tensor> operands;
-    operands.reserve(graph.inputs.size());
-    for (const ir::ValueId input : graph.inputs)
-      operands.push_back(padded.at(graph.values[input].name).convertedTo(graph.typeOf(input).dtype));
-    const std::vector<Tensor> results = ops::evaluate(graph, operands);
-    NamedTensors references;
-    for (int index = 0; index < count(results); ++index)
-      references[graph.outputs[index].name] = results[index];
-    references = cropOutputs(artifact_, inputs, references);
+    const NamedTensors references = referenceOutputs(job_.graph, artifact_, inputs);
     for (const Artifact::Port &port : artifact_.outputs) {
       const std::string &output = port.name;
       const Distance distance = distanceBetween(result.outputs.at(output), references.at(output));
-      comparisons_.push_back({label, output, distance, distance.relative <= arguments_.tolerance});
+      comparisons_.push_back({label, output, distance, distance.relative <= tolerance()});
+      if (&worst() == &comparisons_.back())
+        worstInputs_ = inputs;
     }
+  }
+
+  double tolerance() const { return arguments_.model.tolerance; }
+
+  const Comparison &worst() const {
+    return *std::ranges::max_element(comparisons_, {},
+                                     [](const Comparison &each) { return each.distance.relative; });
   }
 
   std::string failure() const {
     const auto failed = std::ranges::count(comparisons_, false, &Comparison::passed);
     if (failed == 0)
       return {};
-    const Comparison &worst = *std::ranges::max_element(
-        comparisons_, {}, [](const Comparison &each) { return each.distance.relative; });
+
     return fmt::format(
         "{} of {} results are past the tolerance of {:g}; the worst is {} on the inputs {}, with a "
         "relative error of {:.2e}",
-        failed, comparisons_.size(), arguments_.tolerance, quote(worst.output), quote(worst.inputs),
-        worst.distance.relative);
+        failed, comparisons_.size(), tolerance(), quote(worst().output), quote(worst().inputs),
+        worst().distance.relative);
   }
 
   static std::string remarkOn(const Comparison &comparison) {
@@ -102,9 +105,13 @@ private:
                     fmt::format("{:.2e}", distance.relative), fmt::format("{:.2e}", distance.largest),
                     remarkOn(comparison)});
     }
-    return table.str() +
+    const std::string layers = layers_
+                                   ? fmt::format("on the inputs {}:\n{}\n", printable(quote(worst().inputs)),
+                                                 layersAsText(artifact_, *layers_, tolerance()))
+                                   : "";
+    return layers + table.str() +
            fmt::format("\nsimulated on {} in {}, with a tolerance of {:g}; checker: no findings\n",
-                       printable(artifact_.target.name), artifact_.precision, arguments_.tolerance);
+                       printable(artifact_.target.name), artifact_.precision, tolerance());
   }
 
   std::string asJson() const {
@@ -117,24 +124,30 @@ private:
                          {"largest_error", comparison.distance.largest},
                          {"not_finite", comparison.distance.notFinite},
                          {"passed", comparison.passed}});
-    return render({{"target", artifact_.target.name},
+    Json report = {{"target", artifact_.target.name},
                    {"precision", artifact_.precision},
-                   {"tolerance", arguments_.tolerance},
+                   {"tolerance", tolerance()},
                    {"passed", failure().empty()},
-                   {"results", results}});
+                   {"results", results}};
+    if (layers_) {
+      report["layers_inputs"] = worst().inputs;
+      report.update(layersAsJson(artifact_, *layers_, tolerance()));
+    }
+    return render(report);
   }
 
   const VerifyArguments &arguments_;
   ModelJob job_;
   Artifact artifact_;
   std::vector<Comparison> comparisons_;
+  NamedTensors worstInputs_;
+  std::optional<std::vector<LayerError>> layers_;
 };
 
 } // namespace
 
 Verification verifyCommand(const VerifyArguments &arguments, std::ostream &progress) {
-  if (!std::isfinite(arguments.tolerance) || arguments.tolerance < 0)
-    fail(ErrorCode::Usage, "the tolerance must be a finite number, and not negative");
+
   return Verifier(arguments).verify(progress);
 }
 

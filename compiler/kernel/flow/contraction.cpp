@@ -59,7 +59,8 @@ int64_t pitchOf(const Placed &matrix, const Target &target) {
 bool isStoredTransposed(const Placed &matrix) {
   const int rows = count(matrix.shape) - 2;
   if (!matrix.format.isPlain())
-    return matrix.laneAxis() == rows;
+    return matrix.laneAxis() == rows ||
+           (matrix.shape[rows] == 1 && matrix.shape.back() > 1 && matrix.channel.strides.back() == 0);
   return matrix.shape.back() > 1 && matrix.address.strides.back() != 1;
 }
 

@@ -1,4 +1,4 @@
-#include "tools/npuc/distance.h"
+#include "tools/npuc/accuracy/distance.h"
 
 #include <algorithm>
 #include <cmath>

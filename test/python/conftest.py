@@ -1,0 +1,22 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def npuc():
+    def run(*arguments):
+        return subprocess.run(
+            [run.path, *map(str, arguments)], check=True, capture_output=True, text=True
+        ).stdout
+
+    run.path = str(ROOT / "build/bin/npuc")
+    return run
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return ROOT / "examples/digits/digits.onnx"

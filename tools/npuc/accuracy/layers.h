@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+#include "runtime/artifact.h"
+#include "simulator/task.h"
+#include "tools/npuc/json.h"
+
+namespace npuc::cli {
+
+/// The relative errors of a kernel's worst result. A kernel has none if the model names no result of it.
+struct LayerError {
+  /// Against the reference on the operands that the device really had.
+  std::optional<double> own;
+  /// Against the reference on the model's inputs.
+  std::optional<double> accumulated;
+  std::string value;
+  sim::RangeFaults faults;
+};
+
+/// For each kernel of the artifact, which was compiled from `graph`.
+std::vector<LayerError> layerErrors(const ir::Graph &graph, const Artifact &artifact,
+                                    const NamedTensors &inputs);
+
+std::string layersAsText(const Artifact &artifact, const std::vector<LayerError> &layers, double tolerance);
+
+/// The keys `layers` and `first_divergent`.
+Json layersAsJson(const Artifact &artifact, const std::vector<LayerError> &layers, double tolerance);
+
+} // namespace npuc::cli

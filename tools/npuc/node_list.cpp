@@ -1,0 +1,41 @@
+#include "tools/npuc/node_list.h"
+
+#include "base/byte_order_mark.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/scanner.h"
+#include "base/text.h"
+
+namespace npuc::cli {
+namespace {
+
+std::string nameIn(const std::string &line) {
+  if (trim(line).starts_with('"'))
+    return Scanner(line).quoted();
+  const std::string name = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+  return name.starts_with('#') ? "" : name;
+}
+
+} // namespace
+
+std::vector<std::string> readNodeList(const std::string &path) {
+  const Blob file = readFile(path);
+  const std::string_view text = withoutByteOrderMark(file.text());
+  std::vector<std::string> names;
+  for (const std::string &line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n'))
+    names.push_back(withContext([&] { return path; }, [&] { return nameIn(line); }));
+  std::erase(names, "");
+  return names;
+}
+
+void writeNodeList(const std::string &path, const std::string &heading,
+                   const std::vector<std::string> &names) {
+  std::string text = "# " + heading + "\n";
+  for (const std::string &name : names) {
+    const bool isPlain = quote(name) == '"' + name + '"' && nameIn(name) == name;
+    text += (isPlain ? name : quote(name)) + "\n";
+  }
+  writeFile(path, text);
+}
+
+} // namespace npuc::cli

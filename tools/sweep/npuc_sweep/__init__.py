@@ -1,0 +1,1 @@
+"""Runs npuc over a grid of machines and compile flags."""

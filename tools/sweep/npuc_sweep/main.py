@@ -1,0 +1,124 @@
+"""Compiles and times models at every point of a grid of target fields and compile flags."""
+
+import argparse
+import logging
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from distributed import Client, as_completed
+
+from npuc_sweep.evaluate import METRICS, evaluate, failure
+from npuc_sweep.grid import IO, USAGE, Axis, Point, SweepError, points_of
+from npuc_sweep.journal import Journal
+from npuc_sweep.outputs import mark_pareto, number, write_plot, write_table
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="npuc-sweep", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("models", nargs="+", metavar="MODEL.onnx")
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="the same folder again resumes")
+    add("--set", action="append", default=[], metavar="FIELD=A,B", help="values of a field of the target")
+    add("--flag", action="append", default=[], metavar="FLAG=A,B", help="values of a flag of npuc compile")
+    add("--cost", metavar="COLUMN", help="what the plot sets against time; by default the first swept number")
+    add("--workers", type=int, help="local processes; by default one for each processor")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to use instead of local processes")
+    add("--npuc", default="npuc", help="the binary, which must have the same path on every worker")
+    add("--timeout", type=float, default=3600, metavar="SECONDS", help="for each call of npuc")
+    add("--retry-failed", action="store_true", help="run the points that failed again")
+    return parser.parse_args()
+
+
+def cost_column(axes: list[Axis], wanted: str | None) -> str:
+    numeric = [axis.name for axis in axes if all(number(value) is not None for value in axis.values)]
+    if wanted and wanted not in numeric + METRICS:
+        raise SweepError(USAGE, f"--cost takes one of {', '.join(numeric + METRICS)}, not {wanted!r}")
+    return wanted or (numeric[0] if numeric else "arena_bytes")
+
+
+def connect(arguments: argparse.Namespace) -> Client:
+    if arguments.scheduler:
+        return Client(arguments.scheduler)
+    workers = arguments.workers or len(os.sched_getaffinity(0))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
+    return Client(n_workers=workers, threads_per_worker=1, **local)
+
+
+def run_points(points: list[Point], npuc: str, journal: Journal, arguments: argparse.Namespace) -> None:
+    start = time.monotonic()
+    with connect(arguments) as client:
+        if not client.nthreads():
+            print("waiting for a worker to join", file=sys.stderr)
+        pending = {
+            client.submit(
+                evaluate, npuc, os.getcwd(), point.model, point.arguments, arguments.timeout, pure=False
+            ): point
+            for point in points
+        }
+        for done, future in enumerate(as_completed(pending), 1):
+            point = pending.pop(future)
+            if future.cancelled():
+                raise SweepError(IO, "the scheduler is gone; run the same command again to resume")
+            # Dask runs a point again if its worker dies, and gives up only after several deaths.
+            result = future.result() if future.exception() is None else failure(repr(future.exception()))
+            journal.add(point.key, result)
+            left = (time.monotonic() - start) / done * (len(points) - done)
+            outcome = f"{result['time_us']:.2f} us simulated" if result["status"] == "ok" else result["error"]
+            label = " ".join([point.model, *point.arguments])
+            print(
+                f"[{done}/{len(points)}, {left:.0f} s left] {label}: {outcome}", file=sys.stderr, flush=True
+            )
+
+
+def sweep(arguments: argparse.Namespace) -> int:
+    if arguments.workers is not None and (arguments.workers < 1 or arguments.scheduler):
+        raise SweepError(USAGE, "--workers takes a positive number, and does not go with --scheduler")
+    found = shutil.which(arguments.npuc)
+    if not found:
+        raise SweepError(IO, f"cannot find {arguments.npuc!r}; put npuc on the PATH, or give --npuc")
+    npuc = os.path.abspath(found)
+    axes = [Axis.parse(text, True) for text in arguments.set] + [
+        Axis.parse(text, False) for text in arguments.flag
+    ]
+    cost = cost_column(axes, arguments.cost)
+    points = points_of(arguments.models, axes, npuc)
+
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    journal = Journal(arguments.output / "journal.jsonl")
+    settled = {
+        key
+        for key, result in journal.results.items()
+        if result["status"] == "ok" or not arguments.retry_failed
+    }
+    waiting = [point for point in points if point.key not in settled]
+    print(
+        f"{len(points)} points, of which {len(points) - len(waiting)} are done", file=sys.stderr, flush=True
+    )
+    if waiting:
+        run_points(waiting, npuc, journal, arguments)
+
+    rows = [{"model": point.model} | point.settings | journal.results[point.key] for point in points]
+    mark_pareto(rows, cost)
+    write_table(rows, [axis.name for axis in axes], arguments.output / "results.csv")
+    write_plot(rows, cost, arguments.output / "pareto.svg")
+    failed = sum(row["status"] != "ok" for row in rows)
+    print(f"{len(rows) - failed} points ran and {failed} failed")
+    print(f"see results.csv and pareto.svg in {arguments.output}")
+    return 1 if failed == len(rows) else 0
+
+
+def main() -> int:
+    try:
+        return sweep(parse_arguments())
+    except SweepError as error:
+        print(error, file=sys.stderr)
+        return error.status
+    except OSError as error:
+        print(SweepError(IO, str(error)), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("stopped; run the same command again to resume", file=sys.stderr)
+        return 1
