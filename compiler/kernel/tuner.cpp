@@ -106,7 +106,8 @@ std::vector<Candidate> Tuner::shortlist(const tiling::Options &options, int want
       flow_.contraction() ? cubeShortlist(options, wanted) : vectorShortlist(options, wanted);
   if (fitting.empty() && options.pin)
     fail(ErrorCode::BadParameter,
-         "the pinned tiling '{}' does not fit, or does not cut the extents {} evenly; the compiler would try "
+         "the pinned tiling '{}' does not fit, does not cut the extents {} evenly, or has a choice "
+         "that this kind of kernel lacks; the compiler would try "
          "'{}'",
          options.pin->str(), toString(flow_.extents()),
          tiling::Pin::of(shortlist({}, 1).front().schedule).str());

@@ -128,8 +128,10 @@ TEST_CASE("a list of nodes keeps any name", "[accuracy]") {
 }
 
 TEST_CASE("dumped tensors have the model's names and layouts", "[accuracy]") {
-  const Model model(
-      named(R"((float[12,5,24,24] x, float[20,5,3,3] w, float[24,7] m) => (float[12,20,24,7] y) {
+  const Model model(named(R"((float[12,5,24,24] x) => (float[12,20,24,3] y)
+      <int64[4] filters = {20,5,3,3}, int64[2] sides = {24,3}, float[3] some = {0.2,-0.1,0.3}> {
+      w = Expand(some, filters)
+      m = Expand(some, sides)
       c = Conv<pads=[1,1,1,1]>(x, w)
       p = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(c)
       r = Relu(p)

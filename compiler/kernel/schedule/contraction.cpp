@@ -274,26 +274,41 @@ private:
       const int64_t depthElements = part.extent.most() * c0_;
       const int left =
           builder_.addBuffer(Memory::L0A, dtype_, paddedRows() * depthElements, depthIn(Memory::L0A));
-      const int right =
-          builder_.addBuffer(Memory::L0B, dtype_, paddedColumns() * depthElements, depthIn(Memory::L0B));
+
       if (isConvolution())
         loadWindows(left, leftInL1, part);
       else if (isDenseInL1(geometry_, emitter_.target))
         loadRowsAsMap(left, leftInL1, part);
       else
         loadRows(left, leftInL1, part);
-      loadColumns(right, rightInL1, part);
-
       const Span depth = depthOf({planes.start * geometry_.taps + part.start, part.extent});
-      std::vector<View> views = {{sums}, {left}, {right}};
-      if (biasTable_)
-        views.push_back({*biasTable_});
-      builder_.emit(biasTable_ ? Opcode::MmadBias : Opcode::Mmad, views,
-                    {{Field::M, rows_},
-                     {Field::K, depth.extent},
-                     {Field::N, columns_},
-                     {Field::Accumulate, less(first * c0_, depth.start)}});
+      emitter_.forEachPiece({0, columns_}, columnsPerMmad(), [&](const Span &columns) {
+        const int64_t elements = roundUp(columns.extent.most(), kFractalRows) * depthElements;
+        const int right = builder_.addBuffer(Memory::L0B, dtype_, elements, depthIn(Memory::L0B));
+        loadColumns(right, rightInL1, part, columns);
+        emitMmad({{sums, columns.start / kFractalRows * sumsIn(sums).groupPitch()}, {left}, {right}}, columns,
+                 depth, less(first * c0_, depth.start));
+      });
     });
+  }
+
+  /// Halves alternate only if every tile has both.
+  int64_t columnsPerMmad() const {
+    if (!plan_.alternatesHalves || !columns_.isConstant())
+      return columns_.most();
+    return roundUp(ceilDiv(columns_.value(), 2), std::max(kFractalRows, c0_));
+  }
+
+  void emitMmad(std::vector<View> views, const Span &columns, const Span &depth, const Expr &accumulates) {
+    if (biasTable_)
+      views.push_back({*biasTable_, columns.start});
+    builder_.emit({.opcode = biasTable_ ? Opcode::MmadBias : Opcode::Mmad,
+                   .views = std::move(views),
+                   .fields = {{Field::M, rows_},
+                              {Field::K, depth.extent},
+                              {Field::N, columns.extent},
+                              {Field::Accumulate, accumulates}},
+                   .alternates = columnsPerMmad() < columns_.most()});
   }
 
   void loadWindows(int to, const Staged &from, const Span &depth) {
@@ -336,12 +351,12 @@ private:
                   {{Field::Transpose, geometry_.left.isTransposed ? 1 : 0}});
   }
 
-  void loadColumns(int to, const Staged &from, const Span &depth) {
-    const Expr across = piecesOf(columns_, kFractalRows);
+  void loadColumns(int to, const Staged &from, const Span &depth, const Span &columns) {
+    const Expr across = piecesOf(columns.extent, kFractalRows);
     builder_.emit(Opcode::Load2dB,
                   {{to, 0, {{depth.extent, across * fractal_}, {across, fractal_}}},
                    {from.buffer,
-                    depth.start * from.depthPitch,
+                    depth.start * from.depthPitch + columns.start / kFractalRows * from.acrossPitch,
                     {{depth.extent, from.depthPitch}, {across, from.acrossPitch}}}},
                   {{Field::Transpose, geometry_.right.isTransposed ? 1 : 0}});
   }

@@ -101,13 +101,17 @@ std::string describe(const Schedule &schedule) {
     text += fmt::format(", {}{} plane(s) per copy, {} fractal(s) per mmad",
                         schedule.products.size() > 1 ? "a product with " : "", product.l1Planes,
                         product.l0Fractals);
+    if (product.alternatesHalves)
+      text += ", alternating halves";
     if (!product.operandTile.empty())
       text += fmt::format(" and its operand {} in tiles of {}",
                           !product.holdsLeft     ? "streamed"
                           : product.overlapsHeld ? "streamed and then held"
                                                  : "held",
                           toString(product.operandTile));
-    else if (product.keepsOperand || product.holdsLeft)
+    else if (product.holdsLeft)
+      text += " and its left operand whole in L1";
+    else if (product.keepsOperand)
       text += " and one operand kept in L1";
   }
   if (schedule.epiloguePlanes)

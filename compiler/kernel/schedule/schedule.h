@@ -37,6 +37,9 @@ struct Schedule {
     bool holdsLeft = false;
     /// A held operand is computed chunk by chunk during the first tile of columns, beside its mmads.
     bool overlapsHeld = false;
+    /// The two halves of the columns take turns on the cube. An mmad that adds to the one before it
+    /// must wait out its latency, which the other half then hides.
+    bool alternatesHalves = false;
     /// The tiles in which a left operand is computed, if it is.
     Shape operandTile;
 

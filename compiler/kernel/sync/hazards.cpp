@@ -67,8 +67,10 @@ private:
           continue;
         if (early < late)
           orders_.push_back({first.pipe, second.pipe, early, late, 0});
+        const bool alternates = early == late && block_.statements[late].op.alternates;
         if (repeats_)
-          orders_.push_back({second.pipe, first.pipe, late, early, turnsUntilReuse(first, second)});
+          orders_.push_back(
+              {second.pipe, first.pipe, late, early, alternates ? 2 : turnsUntilReuse(first, second)});
       }
     }
   }

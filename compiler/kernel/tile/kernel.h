@@ -57,6 +57,8 @@ struct Op {
   std::optional<Expr> result;
   /// Promises that no two turns of the enclosing loop write the same bytes.
   bool writesApart = false;
+  /// Promises that the turns of the enclosing loop write two sets of bytes in turn.
+  bool alternates = false;
 };
 
 struct Statement;

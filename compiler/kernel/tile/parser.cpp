@@ -151,6 +151,7 @@ private:
     if (scanner_.accept("into"))
       parsed.result = define(variableNumber(), INT64_MIN, INT64_MAX);
     parsed.writesApart = scanner_.accept("apart");
+    parsed.alternates = scanner_.accept("alternates");
     if (scanner_.accept("when"))
       parsed.condition = expr();
     return {.op = std::move(parsed)};

@@ -43,6 +43,8 @@ std::string printOp(const Op &op) {
     text += " into " + toString(*op.result);
   if (op.writesApart)
     text += " apart";
+  if (op.alternates)
+    text += " alternates";
   return op.condition.is(1) ? text : text + " when " + toString(op.condition);
 }
 

@@ -42,7 +42,8 @@ public:
   CubeSearch(const flow::Flow &flow, const Target &target, const Options &options)
       : flow_(flow), target_(target), options_(options), c0_(flow.contraction()->shape.back()),
         planner_(flow, target,
-                 {options.doubleBuffer ? 2 : 1, options.search ? isa::kMaxLoadFractals : kPlainSide / c0_}),
+                 {options.doubleBuffer ? 2 : 1, options.search ? isa::kMaxLoadFractals : kPlainSide / c0_,
+                  options.search}),
         step_(planner_.last()), columnAxis_(step_.contraction.columnAxis),
         extents_(CubeModel(step_, target).rowExtents()), pool_(flow.poolAfterCube()) {}
 

@@ -22,6 +22,15 @@ constexpr int64_t kDeepestL1 = 4;
 /// GM serves whole requests of this size, and of twice and four times as much.
 constexpr int64_t kRequestBytes = 128;
 
+/// The other half's mmad must last while a half's next operands go through two flags and a load.
+constexpr int64_t kShortestAlternatingMmad = 192;
+/// The flags that the cube waits for and sets around each mmad.
+constexpr double kFlagCycles = 2;
+
+int64_t mmadsPerStep(const Product &product) {
+  return product.alternatesHalves ? 2 : 1;
+}
+
 double real(int64_t value) {
   return static_cast<double>(value);
 }
@@ -113,9 +122,10 @@ bool CubeModel::fitL0(Product &product, const CubeTiling &tiling, const Room &ro
     product.depths[indexOf(memory)] = std::min(slots, limits.depth);
     return slots == 0 ? 0 : slots / product.depths[indexOf(memory)];
   };
-  product.l0Fractals = std::min({slotsIn(Memory::L0A, size.rowFractals * kFractalBytes),
-                                 slotsIn(Memory::L0B, size.columnFractals * kFractalBytes), limits.fractals,
-                                 isa::kMaxMatrixExtent / c0(), isa::kMaxLoadFractals});
+  product.l0Fractals =
+      std::min({slotsIn(Memory::L0A, size.rowFractals * kFractalBytes),
+                slotsIn(Memory::L0B, ceilDiv(size.columnFractals, mmadsPerStep(product)) * kFractalBytes),
+                limits.fractals, isa::kMaxMatrixExtent / c0(), isa::kMaxLoadFractals});
   if (geometry().bias && slotsIn(Memory::BT, size.columnFractals * isa::kAccumulatorRowBytes) == 0)
     return false;
   return slotsIn(Memory::L0C, sumsBytes(tiling)) > 0 && product.l0Fractals > 0;
@@ -155,6 +165,14 @@ std::optional<Product> CubeModel::fitted(Product product, bool fixesChunk, const
   if (!fitL0(product, tiling, room, limits) || !fitL1(product, fixesChunk, tiling, room, limits.depth))
     return std::nullopt;
   return product;
+}
+
+bool CubeModel::suitsAlternation(const CubeTiling &tiling, const Product &product) const {
+  const int64_t columns = tiling.columnPlanes * c0();
+  const TileSize size = sizeOf(tiling);
+  return geometry().columns % columns == 0 && columns % (2 * std::max(kFractalRows, c0())) == 0 &&
+         std::min(product.depths[indexOf(Memory::L0A)], product.depths[indexOf(Memory::L0B)]) == 2 &&
+         size.rowFractals * size.columnFractals / 2 * product.l0Fractals >= kShortestAlternatingMmad;
 }
 
 CubeModel::CopyCost CubeModel::copyCostOf(const flow::Operand &operand, int64_t across,
@@ -208,10 +226,12 @@ PipeCycles CubeModel::cyclesOf(const CubeTiling &tiling, const Product &product)
       geometry().windows.empty()
           ? kFractalBytes / rateOf(Path::L1ToL0A)
           : sim::load3dCyclesPerFractal(geometry().windows[1].stride, tiling.rows[1], target_);
+  const double perStep = product.alternatesHalves ? 2 * (target_.cubeIssueCycles + kFlagCycles)
+                                                  : target_.cubeLatency + target_.cubeIssueCycles;
   PipeCycles tile;
   tile.cube = fractals * real(size.rowFractals * size.columnFractals) *
                   sim::cubeCyclesPerFractal(geometry().operandType) +
-              steps * (target_.cubeLatency + target_.cubeIssueCycles);
+              steps * perStep;
   tile.feed = fractals * (real(size.rowFractals) * perLeftFractal +
                           real(size.columnFractals) * kFractalBytes / rateOf(Path::L1ToL0B));
   // With a single slot, a pipe waits for the one that fills or empties it.

@@ -50,6 +50,7 @@ struct Limits {
   int64_t depth;
   /// In one mmad.
   int64_t fractals;
+  bool mayAlternate = false;
 };
 
 /// Over the storage axes of the contraction's result, or of its left operand.
@@ -82,6 +83,8 @@ public:
   PipeCycles leastCyclesOf(const CubeTiling &tiling) const;
 
   /// Without the work of the vector pipe.
+  /// Whether each tile has two halves of columns, whose mmads are long enough to hide their loads.
+  bool suitsAlternation(const CubeTiling &tiling, const Product &product) const;
   PipeCycles cyclesOf(const CubeTiling &tiling, const Product &product) const;
 
 private:

@@ -21,6 +21,9 @@ constexpr double kUsableUb = 0.92;
 /// Ragged tiles make smaller rises than this.
 constexpr double kClearRise = 1.12;
 
+/// Alternating halves take more instructions, so they must bring the time down to this share.
+constexpr double kGainOfHalves = 0.98;
+
 double real(int64_t value) {
   return static_cast<double>(value);
 }
@@ -200,9 +203,16 @@ std::optional<LayerPlan> LayerPlanner::planFetched(int step, const CubeTiling &t
   wanted.holdsLeft = hasSeveralLayers() && tiling.columnTrips > 1 && model.geometry().groups == 1 &&
                      2 * leftBytes <= room[indexOf(Memory::L1)];
   room[indexOf(Memory::L1)] -= wanted.holdsLeft ? leftBytes : 0;
-  const std::optional<Product> product = model.fitted(wanted, false, tiling, room, limits_);
+  std::optional<Product> product = model.fitted(wanted, false, tiling, room, limits_);
   if (!product)
     return std::nullopt;
+  if (limits_.mayAlternate && !hasSeveralLayers()) {
+    wanted.alternatesHalves = true;
+    const std::optional<Product> rival = model.fitted(wanted, false, tiling, room, limits_);
+    if (rival && model.suitsAlternation(tiling, *rival) &&
+        model.cyclesOf(tiling, *rival).total() < kGainOfHalves * model.cyclesOf(tiling, *product).total())
+      product = rival;
+  }
   return LayerPlan{.products = {{step, *product}}, .cycles = model.cyclesOf(tiling, *product)};
 }
 
