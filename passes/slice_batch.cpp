@@ -119,6 +119,9 @@ private:
         markInPlace(attributes);
       rewriter_.setOrigins({});
       parts_[value] = rewriter_.add("slice", {rewriter_.lookUp(value)}, attributes);
+      if (depends_[value] && !graph_.producerOf(value))
+        rewriter_.graph().values[parts_[value]].name =
+            nameOfSlice(graph_.values[value].name, slice_, slices_);
     }
     return parts_[value];
   }

@@ -161,3 +161,32 @@ TEST_CASE("grouped weights that arrive at run time stay in groups", "[speed]") {
   // Each of the 64 by 16 results sums over 16 channels, not all 64.
   CHECK(macs == 64 * 16 * 16 * 9);
 }
+
+TEST_CASE("the halves of a tile take turns on the cube", "[speed]") {
+  Random random(1);
+  ops::Builder builder;
+  const ValueId x = builder.graph().addInput("x", {DType::F16, {2, 128, 28, 28}});
+  const ir::Graph graph = returning(builder, conv(builder, random, x, 256, 3));
+  CompileOptions options = optionsFor(GENERATE("ascend310p3", "ascend910b2"), Precision::Origin, {"cores=2"});
+  options.fuses = false;
+  const Artifact artifact = compile(graph, options);
+  const RunResult run = runArtifact(artifact, {}, {.values = false, .check = true});
+  const KernelRun &product =
+      std::ranges::max(run.kernels, {}, [](const KernelRun &kernel) { return kernel.statistics.issuedMacs; });
+  CHECK(std::ranges::any_of(artifact.decisions, [](const Artifact::Decision &decision) {
+    return decision.reason.find("alternating halves") != std::string::npos;
+  }));
+  CHECK(product.statistics.busiestCycles[isa::indexOf(isa::Pipe::Cube)] >
+        0.9 * (product.statistics.cycles - product.statistics.launchCycles));
+  checkAgainstReference(graph, randomInputs(random, graph), options, toleranceFor(DType::F16));
+}
+
+TEST_CASE("a convolution takes a conversion of whole rows into its own kernel", "[speed]") {
+  Random random(1);
+  ops::Builder builder;
+  const ValueId x = builder.graph().addInput("x", {DType::F32, {4, 128, 28, 28}});
+  const ir::Graph graph = returning(builder, conv(builder, random, x, 128, 3));
+  const CompileOptions options = optionsFor("ascend310p3", Precision::Fp16, {"cores=2"});
+  CHECK(compile(graph, options).kernels.size() <= 2);
+  checkAgainstReference(graph, randomInputs(random, graph), options, toleranceFor(DType::F16));
+}

@@ -61,7 +61,7 @@ std::string diagnosisOf(const std::string &graph, const std::string &flag = "-O1
 TEST_CASE("each planted bottleneck gets its verdict and its advice", "[profile]") {
   checkContains(
       diagnosisOf("(float16[1024,2048] a, float16[1024,2048] b) => (float16[1024,2048] y) { y = Add(a, b) }"),
-      "dma: it waits for 8.0 MiB of weights or inputs");
+      "dma: it waits for weights or inputs from DRAM");
   checkContains(
       diagnosisOf(
           "(float16[1,1,128,128] x, float16[1,1,1,15] w) => (float16[1,1,128,114] y) { y = Conv(x, w) }"),

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace npuc::schedule {
 namespace {
@@ -26,6 +27,18 @@ int laneAxisInGm(const Access &access, const Shape &shape) {
     if (access.strides[axis] == 1 && shape[axis] > 1 && !(access.split && axis == access.split->axis))
       return axis;
   return kNoAxis;
+}
+
+/// Whole rows that follow each other in GM and in the natural layout are copied and transposed as one.
+Box withRowsJoined(const Access &access, const Shape &shape, Box box) {
+  const int lanes = laneAxisInGm(access, shape);
+  const int rows = lanes - 1;
+  if (rows < 0 || lanes == count(shape) - 1 || access.stacked ||
+      (access.split && access.split->axis == rows) || !box[lanes].extent.is(shape[lanes]) ||
+      access.strides[rows] != shape[lanes])
+    return box;
+  box[lanes].extent = std::exchange(box[rows].extent, 1) * shape[lanes];
+  return box;
 }
 
 Route routeOf(const Access &access, const Shape &shape, DType dtype, const Box &box) {
@@ -137,43 +150,46 @@ void convertLoaded(Emitter &emitter, const flow::Step &step, const Box &box, con
 } // namespace
 
 Tile emitLoad(Emitter &emitter, const flow::Step &step, const Box &box) {
-  const Route route = routeOf(step.access, step.shape, step.dtype, box);
+  const Box joined = withRowsJoined(step.access, step.shape, box);
+  const Route route = routeOf(step.access, step.shape, step.dtype, joined);
   Tile loaded = emitter.allocate(step.dtype, route.layout);
   if (step.access.split)
     fillWhole(emitter, loaded, route, reachesPadding(*step.access.split, box));
   if (step.storedAs) {
-    convertLoaded(emitter, step, box, loaded, route);
+    convertLoaded(emitter, step, joined, loaded, route);
   } else {
     loaded.madeIn.reset();
-    copyIn(emitter, step.access, route, loaded, box);
+    copyIn(emitter, step.access, route, loaded, joined);
   }
   if (route.isDirect)
     return loaded;
   Tile natural = emitter.allocate(step.dtype, box);
-  emitter.rearrange(natural, loaded, box);
+  emitter.rearrange(natural, loaded, joined);
   return natural;
 }
 
 void emitStore(Emitter &emitter, const flow::Store &store, const Box &box) {
   const flow::Step &step = emitter.flow.steps[store.step];
   Tile tile = emitter.produce(store.step, restrictedTo(step.shape, box));
-  const auto moveTo = [&](const TileLayout &layout) {
+  const auto moveTo = [&](const TileLayout &layout, const Box &part) {
     const Tile moved = emitter.allocate(step.dtype, layout);
-    emitter.rearrange(moved, tile, box);
+    emitter.rearrange(moved, tile, part);
     tile = moved;
   };
   if (step.shape != store.shape)
-    moveTo(naturalLayout(step.dtype, box));
+    moveTo(naturalLayout(step.dtype, box), box);
   if (store.zeroPadding)
     emitter.fillPadding(tile, box, *store.zeroPadding, 0);
 
-  const Route route = routeOf(store.access, store.shape, step.dtype, box);
+  const bool isNatural = tile.strides == naturalLayout(step.dtype, box).strides;
+  const Box joined = isNatural ? withRowsJoined(store.access, store.shape, box) : box;
+  const Route route = routeOf(store.access, store.shape, step.dtype, joined);
   // A single element starts its tile in any layout, and no transpose could move an i64.
   const bool isSingle = elementCount(store.shape) == 1 && !store.access.split;
   // Joining C1 and C0 in one copy needs the route's very strides, which a reduced tile may lack.
   if (!(route.isDirect || isSingle) || (store.access.split && tile.strides != route.layout.strides))
-    moveTo(route.layout);
-  const CopyViews views = copyViews(store.access, route, tile, box);
+    moveTo(route.layout, joined);
+  const CopyViews views = copyViews(store.access, route, tile, joined);
   emitter.builder.emit(Opcode::CopyUbToGm, {views.gm, views.ub}, {}, emitter.writesShare(box));
 }
 

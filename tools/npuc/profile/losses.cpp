@@ -24,21 +24,19 @@ std::string askWhy(const Json &kernel) {
                      shellQuote(kernel["nodes"][0].get<std::string>()));
 }
 
+/// Later operands may be small tables, such as scales.
 bool readsFp32(const Json &kernel) {
-  return std::ranges::any_of(kernel["inputs"], [](const Json &input) { return input["dtype"] == "f32"; });
+  return !kernel["inputs"].empty() && kernel["inputs"][0]["dtype"] == "f32";
 }
 
 std::string adviceOnCopies(const Json &kernel) {
-  const auto dram = kernel["dram_bytes"].get<int64_t>();
-  if (kernel["dram_share"] > 0.6 && lossOf(kernel) > kernel["floor_us"])
-    return fmt::format(
-        "{} cross DRAM because the maps spill from L2; try a smaller batch or image, or narrower types",
-        humanBytes(dram));
-  if (kernel["dram_share"] > 0.6)
-    return fmt::format("it waits for {} of weights or inputs from DRAM; try a larger batch, or int8 weights",
-                       humanBytes(dram));
+  const bool waitsForDram = kernel["dram_share"] > 0.6;
+  if (waitsForDram && kernel["maps_crowd_l2"].get<bool>())
+    return "its maps spill from L2 to DRAM; try a smaller batch or image, or narrower types";
+  if (waitsForDram)
+    return "it waits for weights or inputs from DRAM; try a larger batch, which shares the weights";
   if (kernel["useful_macs"] > 0)
-    return "its operands pass through L2 several times; try -O2, or pin a larger tile from npuc inspect "
+    return "its tiles are too small to hide their loads from L2; try a larger batch, or see npuc inspect "
            "--tiling";
   return "it only streams through GM; " + askWhy(kernel);
 }
@@ -50,7 +48,8 @@ std::string adviceFor(const Json &kernel) {
            "; try another type or operator there, or cut it off with --outputs";
   if (kernel["useful_macs"] == 0 && !kernel["conversions"].empty() &&
       (kernel["nodes"].empty() || kernel["op"] == "Convert"))
-    return kernel["conversions"][0].get<std::string>() + "; try to reshape and transpose less around it";
+    return kernel["conversions"][0].get<std::string>() +
+           "; try fewer transposes there, or fp16 for the model's own inputs and outputs";
   if (verdict == "launch")
     return "it is over about as soon as it starts; try a larger batch; " + askWhy(kernel);
   if (verdict == "padding")
@@ -69,8 +68,8 @@ std::string adviceFor(const Json &kernel) {
   if (verdict == "vector")
     return readsFp32(kernel)
                ? "the vector pipe reads fp32, at half the rate of fp16; try --precision fp16 or auto"
-               : "the vector pipe is the limit; try a cheaper activation or norm";
-  return "the cube is the limit, and the rest is filling and draining it; try -O2, a larger batch, or int8";
+               : "the vector pipe is the limit; try a cheaper activation, norm or pool";
+  return "the cube is the limit, and the rest is filling and draining it; try a larger batch, or -O2";
 }
 
 std::string describeGroup(const Json &worst, int launches) {

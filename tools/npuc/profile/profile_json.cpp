@@ -65,6 +65,14 @@ int64_t workspaceOf(const Artifact &artifact, const Artifact::Kernel &kernel) {
   return bytes;
 }
 
+bool mapsCrowdL2(const Artifact &artifact, const Artifact::Kernel &kernel) {
+  int64_t bytes = 0;
+  for (int index = 0; index < kernel.operandCount + kernel.resultCount; ++index)
+    if (const Artifact::Buffer &buffer = artifact.buffers[kernel.arguments[index]]; buffer.isWritable())
+      bytes += buffer.bytes();
+  return 2 * bytes > artifact.target.l2Bytes;
+}
+
 /// What does not change from one launch of a kernel to the next.
 std::vector<Json> factsOfKernels(const Artifact &artifact) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> reasons;
@@ -83,6 +91,7 @@ std::vector<Json> factsOfKernels(const Artifact &artifact) {
                      {"sources", sources[index]},
                      {"vector_cores", isOnCores ? artifact.programs[kernel.program].vectorCores : 0},
                      {"workspace_bytes", workspaceOf(artifact, kernel)},
+                     {"maps_crowd_l2", mapsCrowdL2(artifact, kernel)},
                      {"conversions", reasons[{"conversion", kernel.name}]},
                      {"reasons", reasons[{isOnCores ? "tiling" : "engine", kernel.name}]}});
   }
