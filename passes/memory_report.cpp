@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "compiler/memory/planner.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
@@ -28,9 +29,9 @@ struct Row {
     return buffer.bytes() - elementCount(buffer.shape) * byteSize(buffer.dtype);
   }
   /// While it overwrites another, the two count once.
+  int firstCounted() const { return buffer.firstKernel + (buffer.overwrites ? 1 : 0); }
   bool countsAt(int kernel) const {
-    return !isPart() && buffer.firstKernel + (buffer.overwrites ? 1 : 0) <= kernel &&
-           kernel <= buffer.lastKernel;
+    return !isPart() && firstCounted() <= kernel && kernel <= buffer.lastKernel;
   }
 };
 
@@ -44,12 +45,12 @@ std::vector<Row> rowsOf(const Artifact &artifact) {
 }
 
 int peakKernel(const Artifact &artifact) {
-  const std::vector<Row> rows = rowsOf(artifact);
-  std::vector<int64_t> live(std::max(count(artifact.kernels), 1));
-  for (int kernel = 0; kernel < count(live); ++kernel)
-    for (const Row &row : rows)
-      live[kernel] += row.countsAt(kernel) ? roundUp(row.buffer.bytes(), kGmAlignment) : 0;
-  return static_cast<int>(std::ranges::max_element(live) - live.begin());
+  std::vector<memory::Request> requests;
+  for (const Row &row : rowsOf(artifact))
+    if (row.countsAt(row.buffer.lastKernel))
+      requests.push_back({row.firstCounted(), row.buffer.lastKernel, row.buffer.bytes()});
+  const int last = std::max(count(artifact.kernels) - 1, 0);
+  return std::clamp(memory::busiestStep(std::move(requests), kGmAlignment), 0, last);
 }
 
 int64_t bytesWithoutReuse(const Artifact &artifact) {
