@@ -326,7 +326,8 @@ std::string encodeDescription(const Artifact &artifact) {
 
 Artifact decodeDescription(std::string_view description, const Blob &weights) {
   const google::protobuf::LogSilencer silence;
-  schema::Artifact message;
+  google::protobuf::Arena arena;
+  schema::Artifact &message = *google::protobuf::Arena::CreateMessage<schema::Artifact>(&arena);
   if (description.size() > INT32_MAX || !message.ParseFromArray(description.data(), count(description)))
     fail(ErrorCode::BadArtifact, "the artifact's description cannot be decoded");
   Artifact artifact{.target = parseTarget(message.target()),

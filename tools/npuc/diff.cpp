@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compiler/kernel/cpu_kernel.h"
 #include "runtime/artifact_file.h"
+#include "runtime/model_values.h"
 #include "tools/npuc/commands.h"
 #include "tools/npuc/json.h"
 #include "tools/npuc/json_reports.h"
@@ -107,7 +108,9 @@ public:
 private:
   /// An inserted conversion has no nodes, and goes by what it converts.
   static std::vector<std::string> keysOf(const Launch &launch) {
-    return launch.nodes.empty() ? std::vector{launch.name.substr(0, launch.name.rfind('#'))} : launch.nodes;
+    if (!launch.nodes.empty())
+      return launch.nodes;
+    return {parseSliceName(launch.name.substr(0, launch.name.rfind('#'))).value};
   }
 
   std::string rootOf(std::string key) {

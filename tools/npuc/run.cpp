@@ -45,7 +45,8 @@ class Runner {
 public:
   Runner(const Runnable &runnable, const RunArguments &arguments)
       : set_(runnable.set), inputsChoose_(!set_.isSinglePlan() && !arguments.bucket),
-        artifact_(inputsChoose_ ? commonInterface(set_)
+        common_(inputsChoose_ ? commonInterface(set_) : Artifact()),
+        artifact_(inputsChoose_ ? common_
                                 : set_.buckets[requireBucket(set_, arguments.bucket.value_or(0))].plan),
         arguments_(arguments),
         samples_(artifact_, arguments.timingOnly && !inputsChoose_ ? InputArguments() : arguments.inputs),
@@ -122,7 +123,8 @@ private:
 
   const BucketSet &set_;
   bool inputsChoose_;
-  Artifact artifact_;
+  Artifact common_;
+  const Artifact &artifact_;
   const RunArguments &arguments_;
   Samples samples_;
   InputGenerator generator_;
