@@ -12,6 +12,8 @@ namespace {
 using Outcome = FusionDecision::Outcome;
 
 constexpr double kMostSlowdownForMemory = 4;
+/// Prices come from a short search, and cannot tell closer times apart.
+constexpr double kTie = 1.01;
 constexpr double kUnbounded = KernelPrices::kUnbounded;
 
 std::vector<int> nodesOf(const Proposal &proposal) {
@@ -140,8 +142,9 @@ void Judge::compareCosts(const Partition &partition, const Proposal &proposal, F
       proposal.made.size() > 1
           ? fmt::format("each of {} readers computes the first again", proposal.made.size())
           : "";
-  const bool savesMemory = options_.fusesToSaveMemory && keepsBytesOnChip(partition, proposal);
-  const double allowed = (savesMemory ? kMostSlowdownForMemory : 1) * decision.apart.cycles;
+  const bool savesMemory = keepsBytesOnChip(partition, proposal);
+  const double slowdown = options_.fusesToSaveMemory ? kMostSlowdownForMemory : kTie;
+  const double allowed = (savesMemory ? slowdown : 1) * decision.apart.cycles;
   for (const Group &group : proposal.made) {
     const Price &price = priceOf(partition, group, allowed);
     if (const Error *error = std::get_if<Error>(&price)) {
@@ -159,7 +162,8 @@ void Judge::compareCosts(const Partition &partition, const Proposal &proposal, F
   }
   decision.reason = recomputation;
   if (savesMemory && decision.together.cycles >= decision.apart.cycles)
-    decision.reason = "it is slower, and the memory budget needs it";
+    decision.reason = options_.fusesToSaveMemory ? "it is slower, and the memory budget needs it"
+                                                 : "it is within 1% of the time, and needs less memory";
   if (decision.together.cycles >= allowed)
     refuse(decision, Outcome::NotWorthwhile,
            recomputation.empty() ? "the best tiling of one kernel is no faster" : recomputation);
