@@ -59,7 +59,6 @@ private:
   }
 
   const sim::TaskStatistics &timesOf(int launch) const { return run_.kernels[launch].statistics; }
-  double workingCycles(int launch) const { return timesOf(launch).cycles - timesOf(launch).launchCycles; }
 
   double dramShare(int launch) const { return npuc::dramShare(timesOf(launch), target_); }
 
@@ -67,7 +66,7 @@ private:
     const isa::PerPipe<double> &busy = timesOf(launch).busiestCycles;
     const double computing =
         std::max(busy[isa::indexOf(isa::Pipe::Cube)], busy[isa::indexOf(isa::Pipe::Vector)]);
-    return dramShare(launch) > std::max(0.5, 2 * computing / workingCycles(launch));
+    return dramShare(launch) > std::max(0.5, 2 * computing / workingCycles(timesOf(launch)));
   }
 
   /// Where the launch has most room, and how many bytes.
@@ -80,7 +79,7 @@ private:
     const auto tail = tails_.find(set_.launches[launch].kernel);
     const double after = tail == tails_.end() ? 0 : tail->second;
     const double between =
-        dramShare(launch) < kIdleShare ? kUsedShare * (workingCycles(launch) - loading) : 0;
+        dramShare(launch) < kIdleShare ? kUsedShare * (workingCycles(timesOf(launch)) - loading) : 0;
     const double cycles = std::max(after, between) - port.latency - target_.dram.latency;
     const double rate = std::min(target_.dramBytesPerCycle(), cores * port.sustained / 2);
     return {after > between ? PrefetchPlace::AfterLastLoad : PrefetchPlace::Throughout,

@@ -17,10 +17,6 @@ constexpr double kMostImbalance = 0.35;
 /// Past this, more cores would only wait for DRAM together.
 constexpr double kSaturatedDram = 0.7;
 
-double workingCycles(const sim::TaskStatistics &statistics) {
-  return std::max(statistics.cycles - statistics.launchCycles, 1.0);
-}
-
 /// Of `cubes` and `vectors` cores, those that have the pipe. Both kinds copy, but seldom both much.
 double coresWith(Pipe pipe, const isa::Executable &code, int64_t cubes, int64_t vectors) {
   const bool onVectors =
@@ -77,6 +73,10 @@ Bound boundOf(const Artifact::Kernel &kernel, const sim::TaskStatistics &statist
 }
 
 } // namespace
+
+double workingCycles(const sim::TaskStatistics &statistics) {
+  return std::max(statistics.cycles - statistics.launchCycles, 1.0);
+}
 
 std::string name(Bound bound) {
   static const std::vector<std::string> names = {"cube",   "vector",  "dma",       "scalar",

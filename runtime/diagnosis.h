@@ -33,4 +33,7 @@ double pipeRatio(const Artifact &artifact, const KernelRun &run, isa::Pipe pipe)
 /// The share of that time for which the kernel's traffic keeps DRAM busy.
 double dramShare(const sim::TaskStatistics &statistics, const Target &target);
 
+/// The time after the launch, and at least one cycle.
+double workingCycles(const sim::TaskStatistics &statistics);
+
 } // namespace npuc

@@ -55,26 +55,15 @@ std::optional<ValueId> dropPort(Builder & /*builder*/, const Node &node) {
 }
 
 /// Rounding the operands would change how many things are found.
-ir::OpDef searchOp(std::string name, std::string alias, int inputs, std::vector<std::string> attributes,
-                   decltype(ir::OpDef::infer) infer) {
-  return {.name = std::move(name),
-          .aliases = {std::move(alias)},
-          .pattern = ir::Pattern::Irregular,
-          .leastInputs = inputs,
-          .mostInputs = inputs,
-          .attributes = std::move(attributes),
-          .infer = infer,
-          .fusible = false,
-          .firstExactOperand = 0};
-}
+constexpr int kFirstExactOperand = 0;
 
 } // namespace
 
 std::vector<ir::OpDef> boundedOps() {
-  return {searchOp("non_zero", "NonZero", 1, {}, inferNonZero),
-          searchOp("unique_rows", "Unique", 2, {"sorted"}, inferUniqueRows),
-          searchOp("suppress_overlaps", "NonMaxSuppression", 8, {"most_per_class", "centred"},
-                   inferSuppressOverlaps),
+  return {irregularOp("non_zero", {"NonZero"}, 1, {}, inferNonZero, kFirstExactOperand),
+          irregularOp("unique_rows", {"Unique"}, 2, {"sorted"}, inferUniqueRows, kFirstExactOperand),
+          irregularOp("suppress_overlaps", {"NonMaxSuppression"}, 8, {"most_per_class", "centred"},
+                      inferSuppressOverlaps, kFirstExactOperand),
           {.name = "port",
            .pattern = ir::Pattern::View,
            .attributes = {"role", "lengths"},

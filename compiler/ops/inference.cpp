@@ -46,4 +46,18 @@ DType accumulatorFor(DType dtype) {
   return dtype == DType::F16 || dtype == DType::BF16 ? DType::F32 : dtype;
 }
 
+ir::OpDef irregularOp(std::string name, std::vector<std::string> aliases, int inputs,
+                      std::vector<std::string> attributes, decltype(ir::OpDef::infer) infer,
+                      int firstExactOperand) {
+  return {.name = std::move(name),
+          .aliases = std::move(aliases),
+          .pattern = ir::Pattern::Irregular,
+          .leastInputs = inputs,
+          .mostInputs = inputs,
+          .attributes = std::move(attributes),
+          .infer = infer,
+          .fusible = false,
+          .firstExactOperand = firstExactOperand};
+}
+
 } // namespace npuc::ops

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
+#include "compiler/ir/op_def.h"
 
+#include <string>
 #include <vector>
 
 namespace npuc::ops {
@@ -22,5 +24,10 @@ std::vector<Format> arrivingFormats(const ir::Graph &graph, const ir::Node &node
 
 /// The type that sums of `dtype` are kept in.
 DType accumulatorFor(DType dtype);
+
+/// An operator with a fixed number of inputs that never fuses.
+ir::OpDef irregularOp(std::string name, std::vector<std::string> aliases, int inputs,
+                      std::vector<std::string> attributes, decltype(ir::OpDef::infer) infer,
+                      int firstExactOperand);
 
 } // namespace npuc::ops

@@ -68,27 +68,17 @@ std::vector<Type> inferDeformedTaps(const std::vector<Type> &inputs, const Node 
 }
 
 /// The operands after the map are coordinates, which fp16 would round by a good part of a pixel.
-ir::OpDef sampler(std::string name, std::vector<std::string> aliases, int inputs,
-                  std::vector<std::string> attributes, decltype(ir::OpDef::infer) infer) {
-  return {.name = std::move(name),
-          .aliases = std::move(aliases),
-          .pattern = ir::Pattern::Irregular,
-          .leastInputs = inputs,
-          .mostInputs = inputs,
-          .attributes = std::move(attributes),
-          .infer = infer,
-          .fusible = false,
-          .firstExactOperand = 1};
-}
+constexpr int kFirstExactOperand = 1;
 
 } // namespace
 
 std::vector<ir::OpDef> samplingOps() {
-  return {sampler("grid_sample", {"GridSample"}, 2, {"mode", "padding", "align_corners"}, inferGridSample),
-          sampler("roi_align", {"RoiAlign"}, 3, {"mode", "bins", "samples", "scale", "half_pixel"},
-                  inferRoiAlign),
-          sampler("deformed_taps", {}, 2, {"kernel", "strides", "dilations", "pads", "groups"},
-                  inferDeformedTaps)};
+  return {irregularOp("grid_sample", {"GridSample"}, 2, {"mode", "padding", "align_corners"}, inferGridSample,
+                      kFirstExactOperand),
+          irregularOp("roi_align", {"RoiAlign"}, 3, {"mode", "bins", "samples", "scale", "half_pixel"},
+                      inferRoiAlign, kFirstExactOperand),
+          irregularOp("deformed_taps", {}, 2, {"kernel", "strides", "dilations", "pads", "groups"},
+                      inferDeformedTaps, kFirstExactOperand)};
 }
 
 } // namespace npuc::ops

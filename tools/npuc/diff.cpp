@@ -74,10 +74,13 @@ struct Match {
 class Matcher {
 public:
   explicit Matcher(const std::array<Run, 2> &runs) : runs_(runs) {
-    for (const Run &run : runs)
-      for (const Launch &launch : run.launches)
-        for (const std::string &key : keysOf(launch))
-          parents_[rootOf(key)] = rootOf(keysOf(launch).front());
+    for (const Run &run : runs) {
+      for (const Launch &launch : run.launches) {
+        const std::vector<std::string> keys = keysOf(launch);
+        for (const std::string &key : keys)
+          parents_[rootOf(key)] = rootOf(keys.front());
+      }
+    }
   }
 
   /// The largest changes first.
@@ -86,8 +89,9 @@ public:
     std::set<std::string> listed;
     for (int side = 0; side < count(runs_); ++side) {
       for (const Launch &launch : runs_[side].launches) {
-        Match &match = byRoot[rootOf(keysOf(launch).front())];
-        std::ranges::copy_if(keysOf(launch), std::back_inserter(match.nodes),
+        const std::vector<std::string> keys = keysOf(launch);
+        Match &match = byRoot[rootOf(keys.front())];
+        std::ranges::copy_if(keys, std::back_inserter(match.nodes),
                              [&](const std::string &key) { return listed.insert(key).second; });
         Side &own = match.sides[side];
         ++own.kernels;
