@@ -1,6 +1,7 @@
 #include "base/blob.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ void preferHugePages(void *start, size_t space) {
 } // namespace
 
 Bytes::Bytes(int64_t size) : size_(size) {
+  requireWithin(Limit::TensorBytes, size);
   constexpr size_t cacheLine = 64;
   size_t space = size + cacheLine;
   void *start = std::calloc(space, 1);

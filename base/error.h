@@ -9,37 +9,10 @@
 
 namespace npuc {
 
-/// The first digit is the family: 1 memory, 2 shapes, types and parameters, 3 missing support,
-/// 4 files and text, 5 faults of a device program, 6 a wrong result, 9 a bug in npuc.
 enum class ErrorCode {
-  OutOfBounds = 100001,
-  Misaligned = 100002,
-  DoesNotFit = 100003,
-  OutOfMemory = 100004,
-  ShapeMismatch = 200001,
-  TypeMismatch = 200002,
-  BadParameter = 200003,
-  UnknownName = 200004,
-  DynamicShape = 200005,
-  UnsupportedOperator = 300001,
-  UnsupportedVersion = 300002,
-  UnsupportedOnTarget = 300003,
-  Io = 400001,
-  BadModel = 400002,
-  BadArtifact = 400003,
-  BadTensorFile = 400004,
-  BadTarget = 400005,
-  BadRule = 400006,
-  Syntax = 400007,
-  Usage = 400008,
-  BadInstruction = 500001,
-  Race = 500002,
-  UnwrittenRead = 500003,
-  RecycledRead = 500004,
-  FlagMisuse = 500005,
-  Deadlock = 500006,
-  PastTolerance = 600001,
-  Internal = 900001,
+#define NPUC_ERROR(name, number, meaning) name = (number),
+#include "base/error_codes.def"
+#undef NPUC_ERROR
 };
 
 /// The one exception type. `what()` is the whole report: code, message and context lines.

@@ -1,11 +1,14 @@
 #include "base/files.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 
 #include <llvm/Support/Error.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/raw_ostream.h>
+
+#include <fstream>
 
 namespace npuc {
 namespace {
@@ -33,14 +36,43 @@ void writeInPlace(const std::filesystem::path &path, const std::vector<std::stri
     failToWrite(path, status.message());
 }
 
-} // namespace
+/// A pipe or a device does not tell its size, and may have no end.
+Blob readStream(const std::filesystem::path &path, Limit limit) {
+  std::ifstream stream(path, std::ios::binary);
+  const auto contents = std::make_shared<std::string>();
+  for (std::string chunk(1 << 16, '\0'); stream;) {
+    contents->append(chunk, 0, stream.read(chunk.data(), std::ssize(chunk)).gcount());
+    withContext([&] { return path.string(); }, [&] { requireWithin(limit, std::ssize(*contents)); });
+  }
+  if (!stream.eof())
+    fail(ErrorCode::Io, "cannot read '{}': {}", path.string(), std::generic_category().message(errno));
+  return {contents, std::as_bytes(std::span(*contents))};
+}
 
-Blob readFile(const std::filesystem::path &path) {
+Blob readAny(const std::filesystem::path &path, Limit limitOnStream) {
+  if (std::error_code absent; std::filesystem::is_other(path, absent))
+    return readStream(path, limitOnStream);
   auto file = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file)
     fail(ErrorCode::Io, "cannot read '{}': {}", path.string(), file.getError().message());
   const std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*file);
   return {owner, std::as_bytes(std::span(owner->getBufferStart(), owner->getBufferSize()))};
+}
+
+} // namespace
+
+Blob readFile(const std::filesystem::path &path) {
+  return readAny(path, Limit::PipedBytes);
+}
+
+std::string readText(const std::filesystem::path &path) {
+  constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+  const Blob file = readAny(path, Limit::TextBytes);
+  withContext([&] { return path.string(); }, [&] { requireWithin(Limit::TextBytes, file.size()); });
+  const std::string_view text = file.text();
+  if (text.find('\0') != std::string_view::npos)
+    fail(ErrorCode::Syntax, "'{}' is not UTF-8 text; save it in that encoding", path.string());
+  return std::string(text.substr(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
 }
 
 void writeFile(const std::filesystem::path &path, const std::vector<std::string_view> &pieces) {

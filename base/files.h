@@ -3,6 +3,7 @@
 #include "base/blob.h"
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct EmbeddedFile {
 
 /// Maps the file, or reads it when it is small or a pipe.
 Blob readFile(const std::filesystem::path &path);
+
+/// UTF-8 text, without the byte order mark that some editors put before it.
+std::string readText(const std::filesystem::path &path);
 
 /// Writes the pieces to a temporary file and renames it, so `path` is never left half written.
 void writeFile(const std::filesystem::path &path, const std::vector<std::string_view> &pieces);

@@ -20,8 +20,9 @@ spdlog::logger &logger() {
 
 } // namespace
 
-void setVerbose(bool verbose) {
-  logger().set_level(verbose ? spdlog::level::debug : spdlog::level::info);
+void setLogLevel(LogLevel level) {
+  constexpr std::array levels = {spdlog::level::off, spdlog::level::info, spdlog::level::debug};
+  logger().set_level(levels[static_cast<int>(level)]);
 }
 
 void logProgress(std::string_view message) {

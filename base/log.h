@@ -4,8 +4,11 @@
 
 namespace npuc {
 
-/// Logs go to standard error. Progress is shown only when verbose.
-void setVerbose(bool verbose);
+/// Each shows what those before it do.
+enum class LogLevel { Silent, Notes, Progress };
+
+/// Logs go to standard error. At first, notes are shown.
+void setLogLevel(LogLevel level);
 void logProgress(std::string_view message);
 void logNote(std::string_view message);
 

@@ -35,7 +35,7 @@ Blob readMember(zip_t *archive, const zip_stat_t &entry) {
   const Member member(zip_fopen_index(archive, entry.index, 0), zip_fclose);
   if (!member)
     fail(ErrorCode::BadTensorFile, "cannot unpack the array: {}", zip_strerror(archive));
-  Bytes bytes(static_cast<int64_t>(entry.size));
+  Bytes bytes(static_cast<int64_t>(std::min<uint64_t>(entry.size, INT64_MAX)));
   // Reading on to the end makes libzip verify the checksum.
   char beyond = 0;
   if (zip_fread(member.get(), bytes.data(), entry.size) != bytes.size() ||

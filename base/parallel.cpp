@@ -5,9 +5,33 @@
 
 #include <exception>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace npuc {
+namespace {
+
+#ifdef NPUC_PLAIN_THREADS
+/// ThreadSanitizer cannot see how the system's TBB library orders its tasks.
+template <typename Body>
+void forEachIndex(int count, const Body &body) {
+  constexpr int threadCount = 4;
+  std::vector<std::jthread> threads;
+  for (int first = 0; first < std::min(count, threadCount); ++first) {
+    threads.emplace_back([=, &body] {
+      for (int index = first; index < count; index += threadCount)
+        body(index);
+    });
+  }
+}
+#else
+template <typename Body>
+void forEachIndex(int count, const Body &body) {
+  tbb::parallel_for(0, count, body);
+}
+#endif
+
+} // namespace
 
 void setThreadLimit(int threads) {
   static std::optional<tbb::global_control> limit;
@@ -18,7 +42,7 @@ void setThreadLimit(int threads) {
 
 void parallelFor(int count, const std::function<void(int)> &body) {
   std::vector<std::exception_ptr> errors(count);
-  tbb::parallel_for(0, count, [&](int index) {
+  forEachIndex(count, [&](int index) {
     try {
       body(index);
     } catch (...) {

@@ -1,6 +1,7 @@
 #include "base/scanner.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 #include <algorithm>
@@ -15,6 +16,11 @@ bool isWordCharacter(char c) {
 }
 
 } // namespace
+
+void Scanner::descend() {
+  withContext([&] { return fmt::format("line {}", line()); },
+              [&] { requireWithin(Limit::Nesting, ++depth_); });
+}
 
 void Scanner::skipSpace() {
   while (position_ < text_.size()) {

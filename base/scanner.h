@@ -46,10 +46,20 @@ public:
     }
   }
 
+  /// Calls `read` one level deeper, so that a recursive reader cannot be made to overflow the stack.
+  template <typename Read>
+  auto nested(Read read) {
+    descend();
+    auto result = read();
+    --depth_;
+    return result;
+  }
+
   int line() const;
   [[noreturn]] void reject(std::string_view problem) const;
 
 private:
+  void descend();
   void skipSpace();
   std::string_view rest();
   std::string_view nextWord();
@@ -58,6 +68,7 @@ private:
 
   std::string_view text_;
   size_t position_ = 0;
+  int depth_ = 0;
 };
 
 } // namespace npuc

@@ -5,12 +5,14 @@ find_package(LLVM REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
-find_package(fmt REQUIRED)
+# A project that fetches npuc gets it through the public headers.
+find_package(fmt REQUIRED GLOBAL)
 find_package(spdlog REQUIRED)
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
 # The static Support library alone: loading all of libLLVM would slow every start.
 add_library(npuc_llvm INTERFACE)

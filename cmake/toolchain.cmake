@@ -1,6 +1,10 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+# Unoptimised, the simulator is many times slower, so a parent project must ask for that.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O2)
+endif()
 # -O3 lengthens the build and gains nothing: the hot loops are explicit SIMD.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
@@ -21,6 +25,20 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports false overlaps inside std::string's operator+.
   add_compile_options(-Wno-restrict)
 endif()
+# The layers also go into a shared library. Nothing replaces their functions, so calls stay direct.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
+
+if(NPUC_SANITIZE STREQUAL "address")
+  add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined
+                      -fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table
+                      -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+elseif(NPUC_SANITIZE STREQUAL "thread")
+  add_compile_options(-O1 -gline-tables-only -fsanitize=thread -DNPUC_PLAIN_THREADS)
+  add_link_options(-fsanitize=thread)
+endif()
+
 if(NPUC_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -7,6 +7,7 @@
 #include "passes/pipeline.h"
 #include "runtime/session.h"
 
+#include <algorithm>
 #include <set>
 
 namespace npuc {
@@ -43,7 +44,7 @@ Independence proveForAll(const onnx_io::OnnxModel &model, const onnx_io::BucketS
 } // namespace
 
 BucketSet compileBuckets(const onnx_io::OnnxModel &model, const onnx_io::BucketShapes &shapes,
-                         const CompileOptions &options) {
+                         const CompileOptions &options, const Interface &interface) {
   BucketSet set;
   for (const onnx_io::InputShapes &bucket : shapes.buckets) {
     const std::string label = fmt::format("bucket {}: {}", set.buckets.size(), describe(bucket));
@@ -53,7 +54,8 @@ BucketSet compileBuckets(const onnx_io::OnnxModel &model, const onnx_io::BucketS
       own.dumpFolder /= fmt::format("bucket{}", set.buckets.size());
     withContext([&]() -> const std::string & { return label; },
                 [&] {
-                  Artifact plan = compile(onnx_io::importModel(model, bucket), own);
+                  Artifact plan =
+                      compile(adaptInterface(onnx_io::importModel(model, bucket), interface), own);
                   const double cycles = runArtifact(plan, {}, {.values = false}).total.cycles;
                   set.buckets.push_back({std::move(plan), cycles});
                 });
@@ -63,6 +65,9 @@ BucketSet compileBuckets(const onnx_io::OnnxModel &model, const onnx_io::BucketS
 
   if (shapes.batchAxes.empty())
     set.whyExact = "the buckets vary no batch axis";
+  else if (!interface.images.empty() &&
+           std::ranges::any_of(shapes.batchAxes, [](const auto &entry) { return entry.second > 0; }))
+    set.whyExact = "with preprocessing, only a first axis can be the batch";
   else if (!set.buckets.front().plan.foundLengths.empty())
     set.whyExact = "the values decide the shape of an output";
   else if (const Independence proof = proveForAll(model, shapes); !proof.verdict)

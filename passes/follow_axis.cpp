@@ -63,7 +63,7 @@ bool joinsWholePeriods(const ir::Graph &graph, const Node &node, int axis, int64
 bool canFollowAxes(const Node &node) {
   const Pattern pattern = node.op->pattern;
   return pattern != Pattern::View && pattern != Pattern::Region && pattern != Pattern::Irregular &&
-         pattern != Pattern::Control;
+         pattern != Pattern::Opaque && pattern != Pattern::Control;
 }
 
 std::optional<int> resultAxis(const ir::Graph &graph, const Node &node, int operand, int axis,

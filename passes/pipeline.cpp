@@ -1,9 +1,11 @@
 #include "passes/pipeline.h"
 
+#include "compiler/ops/registry.h"
 #include "passes/assign_precision.h"
 #include "passes/back_end.h"
 #include "passes/fold_batch_norm.h"
 #include "passes/fold_constants.h"
+#include "passes/implement_custom.h"
 #include "passes/port_lengths.h"
 #include "passes/provenance.h"
 #include "passes/raise_composites.h"
@@ -15,7 +17,11 @@ namespace npuc {
 
 namespace {
 
-void simplifyModel(PassRunner &passes, const CompileOptions &options) {
+std::vector<Artifact::Decision> simplifyModel(PassRunner &passes, const CompileOptions &options) {
+  std::vector<Artifact::Decision> decisions;
+  if (!ops::addedOps().empty())
+    passes.run("implement-custom",
+               [&](const ir::Graph &g) { return implementCustomOperators(g, options.target, decisions); });
   // Before folding, which would dequantise the weights for good.
   if (options.target.cubeTakes(DType::I8))
     passes.run("use-integer-cube", useIntegerCube);
@@ -24,6 +30,7 @@ void simplifyModel(PassRunner &passes, const CompileOptions &options) {
   passes.run("raise-composites", [](const ir::Graph &g) { return simplify(raiseComposites(g)); });
   // Before precision, so that weights are scaled in fp32 and rounded once.
   passes.run("fold-batch-norm", [](const ir::Graph &g) { return foldConstants(foldBatchNorm(g)); });
+  return decisions;
 }
 
 } // namespace
@@ -35,12 +42,13 @@ Artifact compile(ir::Graph graph, const CompileOptions &options) {
   const ModelShapes shapes(graph);
   Dumper dumper(options.dumpFolder);
   PassRunner passes(std::move(graph), dumper);
-  simplifyModel(passes, options);
+  const std::vector<Artifact::Decision> decisions = simplifyModel(passes, options);
   passes.run("assign-precision", [&](const ir::Graph &g) {
     return simplify(assignPrecision(g, options.precision, options.keepDType));
   });
   Artifact artifact = planAndEmit(passes, lengths, options);
   shapes.applyTo(artifact);
+  artifact.decisions.insert(artifact.decisions.begin(), decisions.begin(), decisions.end());
   return artifact;
 }
 

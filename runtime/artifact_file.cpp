@@ -56,19 +56,24 @@ std::string_view paddingAfter(size_t bytes) {
   return {zeros.data(), (kGmAlignment - bytes % kGmAlignment) % kGmAlignment};
 }
 
-bool startsWith(const Blob &file, const Magic &magic) {
-  return file.text().starts_with(bytesOf(magic.data(), magic.size()));
+bool hasMagic(const Blob &file) {
+  return file.text().starts_with(bytesOf(kPlanMagic.data(), kPlanMagic.size())) ||
+         file.text().starts_with(bytesOf(kBucketsMagic.data(), kBucketsMagic.size()));
 }
 
 Header readHeader(const Blob &file) {
-  if (!startsWith(file, kPlanMagic) && !startsWith(file, kBucketsMagic))
+  if (!hasMagic(file))
     fail(ErrorCode::BadArtifact, "this is not an npuc artifact; make one with 'npuc compile'");
   Header header;
   if (file.text().size() < sizeof header)
     fail(ErrorCode::BadArtifact, "the artifact is cut short");
   std::memcpy(&header, file.data(), sizeof header);
-  if (header.version != kArtifactFormatVersion)
-    fail(ErrorCode::UnsupportedVersion, "the artifact has format version {}, and this npuc reads version {}",
+  if (header.version == 0)
+    fail(ErrorCode::BadArtifact, "the artifact is damaged: it has no format version");
+  if (header.version > kArtifactFormatVersion)
+    fail(ErrorCode::UnsupportedVersion,
+         "the artifact has format version {}, and this npuc reads up to version {}; use a newer npuc, or "
+         "compile the model again",
          header.version, kArtifactFormatVersion);
   return header;
 }
@@ -110,6 +115,11 @@ void save(const Magic &magic, const std::string &description, const std::vector<
 }
 
 } // namespace
+
+bool isArtifactFile(const std::filesystem::path &path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) && hasMagic(readFile(path));
+}
 
 void saveArtifact(const Artifact &artifact, const std::filesystem::path &path) {
   save(kPlanMagic, encodeDescription(artifact), constantsOf(artifact), path);

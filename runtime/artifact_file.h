@@ -8,7 +8,10 @@ namespace npuc {
 
 constexpr uint32_t kArtifactFormatVersion = 1;
 
-/// Equal artifacts give equal bytes. docs/architecture.md describes the layout.
+/// By its first bytes alone. A pipe is not, since looking would drain it.
+bool isArtifactFile(const std::filesystem::path &path);
+
+/// Equal artifacts give equal bytes. docs/artifact-format.md describes the layout.
 void saveArtifact(const Artifact &artifact, const std::filesystem::path &path);
 
 /// Trusts nothing in the file. The weights stay mapped rather than copied.

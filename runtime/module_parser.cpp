@@ -1,7 +1,6 @@
 #include "runtime/module_parser.h"
 
 #include "base/arithmetic.h"
-#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/scanner.h"
 #include "base/text.h"
@@ -245,7 +244,7 @@ private:
 
 Artifact parseModule(std::string_view text, const std::optional<Target> &target,
                      const std::vector<std::string> &overrides) {
-  return ModuleParser(withoutByteOrderMark(text)).parse(target, overrides);
+  return ModuleParser(text).parse(target, overrides);
 }
 
 } // namespace npuc

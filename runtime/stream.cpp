@@ -100,11 +100,6 @@ std::string print(const Artifact &artifact, const Stream &stream, const std::str
 
 } // namespace
 
-void requireLoopsToEnd(int64_t passesMade) {
-  if (passesMade >= kMostLoopPasses)
-    fail(ErrorCode::Deadlock, "a loop has not ended within the limit of {} passes", kMostLoopPasses);
-}
-
 void verifyStream(const Artifact &artifact) {
   if (artifact.streamCount < 1 || artifact.streamCount > kMostStreams)
     fail(ErrorCode::BadArtifact, "a device has 1 to {} streams, not {}", kMostStreams, artifact.streamCount);

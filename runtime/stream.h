@@ -52,11 +52,6 @@ struct StreamStep {
 
 constexpr int kMostStreams = 64;
 
-/// The passes that all the loops of one run may make together.
-constexpr int64_t kMostLoopPasses = 200000;
-/// Fails once `passesMade` has reached that.
-void requireLoopsToEnd(int64_t passesMade);
-
 /// Fails unless each step names kernels and buffers that exist and suit it.
 void verifyStream(const Artifact &artifact);
 

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/defined_parts.h"
@@ -157,7 +158,7 @@ private:
   void loop(const StreamStep &step) {
     const sim::Argument &counter = buffer(step, 2);
     for (int64_t pass = 0; makesPass(step, pass); ++pass) {
-      requireLoopsToEnd(passesMade_++);
+      requireWithin(Limit::LoopPasses, ++passesMade_);
       device_.noteHostWrite(counter);
       if (withValues_)
         std::memcpy(counter.data, &pass, sizeof pass);

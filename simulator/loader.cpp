@@ -133,6 +133,7 @@ struct ProgramVerifier {
 
   void verify(const isa::Program &program, isa::CoreKind kind) const {
     isa::matchBlocks(program);
+    isa::requireBoundedLoops(program);
     const char *where = kind == isa::CoreKind::Vector ? "the vector program, " : "";
     for (int pc = 0; pc < count(program); ++pc)
       withContext([&] { return where + describeInstruction(program, pc); },

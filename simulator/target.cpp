@@ -150,8 +150,8 @@ Target parseTarget(std::string_view json, const std::vector<std::string> &overri
 Target loadTarget(const std::string &nameOrFile, const std::vector<std::string> &overrides) {
   if (nameOrFile.find_first_of("./") == std::string::npos)
     return parseTarget(builtInTargetText(nameOrFile), overrides);
-  const Blob file = readFile(nameOrFile);
-  return withContext([&] { return nameOrFile; }, [&] { return parseTarget(file.text(), overrides); });
+  const std::string text = readText(nameOrFile);
+  return withContext([&] { return nameOrFile; }, [&] { return parseTarget(text, overrides); });
 }
 
 std::string printTarget(const Target &target) {

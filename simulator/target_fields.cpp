@@ -2,10 +2,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "simulator/target.h"
-
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
@@ -15,8 +14,6 @@ namespace npuc {
 std::vector<EmbeddedFile> embeddedTargets();
 
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// With the leaves by dotted path, extending a target and overriding a field are both an assignment.
 using Fields = std::map<std::string, Json>;
@@ -41,7 +38,7 @@ void assign(const std::string &path, const Json &value, Fields &fields) {
 
 Json parseObject(std::string_view text) {
   try {
-    Json document = Json::parse(text);
+    Json document = parseJson(text);
     if (!document.is_object())
       fail(ErrorCode::BadTarget, "a target must be a JSON object");
     return document;
@@ -68,7 +65,7 @@ void applyOverride(const std::string &assignment, Fields &fields) {
   if (equals == std::string::npos)
     fail(ErrorCode::BadTarget, "the override {} is not of the form field=value", quote(assignment));
   const std::string text = assignment.substr(equals + 1);
-  const Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Json value = parseJson(text, /*throwsOnSyntax=*/false);
   assign(trim(assignment.substr(0, equals)), value.is_discarded() ? Json(printable(text)) : value, fields);
 }
 

@@ -106,7 +106,7 @@ std::vector<Rule> loadRules(const std::vector<std::string> &paths) {
   for (const std::string &path : paths)
     for (const fs::path &file : ruleFilesAt(path))
       if (seen.insert(file.lexically_normal()).second)
-        append(rules, readRules(readFile(file).text(), file.string()));
+        append(rules, readRules(readText(file), file.string()));
   requireKnownOps(rules, builtInRules());
   requireDistinctNames(rules);
   for (const Rule &rule : builtInRules())

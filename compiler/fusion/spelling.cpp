@@ -94,7 +94,7 @@ std::vector<const ir::OpDef *> opsCalled(std::string_view name) {
       if (auto &ops = all[folded(spelling)]; std::ranges::count(ops, &op) == 0)
         ops.push_back(&op);
     };
-    for (const ir::OpDef &op : ops::allOps()) {
+    for (const ir::OpDef &op : ops::builtInOps()) {
       add(op.name, op);
       for (const std::string &alias : op.aliases)
         add(alias, op);
@@ -104,16 +104,21 @@ std::vector<const ir::OpDef *> opsCalled(std::string_view name) {
         add(spelling, ops::opNamed(op));
     return all;
   }();
+  for (const ir::OpDef &op : ops::addedOps())
+    if (op.name == name)
+      return {&op};
   const auto found = index.find(folded(name));
   return found == index.end() ? std::vector<const ir::OpDef *>() : found->second;
 }
 
 std::vector<std::string> opSpellings() {
   Names names;
-  for (const ir::OpDef &op : ops::allOps()) {
+  for (const ir::OpDef &op : ops::builtInOps()) {
     names.insert(names.end(), op.aliases.begin(), op.aliases.end());
     names.push_back(op.name);
   }
+  for (const ir::OpDef &op : ops::addedOps())
+    names.push_back(op.name);
   for (const auto &entry : furtherNames())
     names.push_back(entry.first);
   return names;

@@ -24,6 +24,7 @@ const Node *Graph::producerOf(ValueId value) const {
 }
 
 ValueId Graph::addInput(std::string name, Type type) {
+  elementCount(type.shape);
   inputs.push_back(count(values));
   values.push_back({std::move(name), std::move(type)});
   return inputs.back();

@@ -7,6 +7,19 @@
 #include <algorithm>
 
 namespace npuc::ir {
+namespace {
+
+/// No tensor has more elements, and below this the operators' sums of attributes cannot overflow.
+void requireModest(const std::string &key, const Attribute &attribute) {
+  constexpr int64_t most = int64_t{1} << 40;
+  const auto isModest = [](int64_t value) { return value >= -most && value <= most; };
+  const auto *number = std::get_if<int64_t>(&attribute);
+  const auto *list = std::get_if<std::vector<int64_t>>(&attribute);
+  if ((number && !isModest(*number)) || (list && !std::ranges::all_of(*list, isModest)))
+    fail(ErrorCode::BadParameter, "the attribute '{}' is too large for any tensor", key);
+}
+
+} // namespace
 
 std::vector<Type> inferTypes(const Graph &graph, const Node &node) {
   const OpDef &op = *node.op;
@@ -21,6 +34,11 @@ std::vector<Type> inferTypes(const Graph &graph, const Node &node) {
         op.pattern != Pattern::Region)
       fail(ErrorCode::BadParameter, "{} has no attribute '{}'{}", op.name, key,
            suggestion(key, op.attributes));
+
+  // The trips of a loop, and whatever a plugin declares, are no sizes.
+  if (!op.custom && op.pattern != Pattern::Control)
+    for (const auto &[key, value] : node.attributes.entries())
+      requireModest(key, value);
 
   std::vector<Type> types = op.infer(graph.typesOf(node.inputs), node);
   for (const Type &type : types)

@@ -7,6 +7,10 @@
 #include <string>
 #include <vector>
 
+namespace npuc::custom {
+struct Operator;
+}
+
 namespace npuc::ops {
 class Builder;
 }
@@ -36,6 +40,8 @@ enum class Pattern : uint8_t {
   Region,
   /// Anything else: the AI CPU runs it.
   Irregular,
+  /// Any element of any operand, in a custom operator that runs on the AI Cores.
+  Opaque,
   /// Nested graphs that the task stream chooses between or repeats: no kernel of its own.
   Control,
 };
@@ -79,6 +85,9 @@ struct OpDef {
   bool fusible = true;
   /// Operands from this one on, such as quantisation scales, keep their type at every precision.
   int firstExactOperand = INT32_MAX;
+
+  /// Set if a plugin has declared the operator.
+  const custom::Operator *custom = nullptr;
 };
 
 /// The types of a node's results, after checking it against its operator's prototype.

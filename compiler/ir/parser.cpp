@@ -103,7 +103,7 @@ private:
       scanner_.list("]", [&] { parsed.origins.push_back(scanner_.quoted()); });
     }
     while (scanner_.accept("graph"))
-      parsed.regions.push_back(Parser(scanner_, lookup_).parse());
+      parsed.regions.push_back(scanner_.nested([&] { return Parser(scanner_, lookup_).parse(); }));
     return parsed;
   }
 

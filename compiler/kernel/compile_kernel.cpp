@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "compiler/custom/hand_written.h"
 #include "compiler/kernel/flow/overwrite.h"
 #include "compiler/kernel/lower/lower.h"
 #include "compiler/kernel/tuner.h"
@@ -74,6 +75,10 @@ std::string explain(const std::vector<Candidate> &ranked) {
 
 CompiledKernel compileKernel(const ir::Graph &region, const std::vector<bool> &inL2, const Target &target,
                              tiling::Options options, const std::vector<tiling::Pin> &pins) {
+  if (custom::holdsHandWritten(region) && !pins.empty())
+    fail(ErrorCode::BadParameter, "a hand-written kernel has no tiling to pin");
+  if (custom::holdsHandWritten(region))
+    return custom::compileHandWritten(region, inL2, target, options);
   const flow::Work work = flow::workOf(region, target);
   if (!pins.empty() && pins.size() != work.flows.size())
     fail(ErrorCode::BadParameter, "the kernel has {} part(s), and {} tiling(s) are pinned", work.flows.size(),
@@ -106,6 +111,10 @@ CompiledKernel compileKernel(const ir::Graph &region, const std::vector<bool> &i
 std::optional<KernelCost> estimateKernel(const ir::Graph &region, const std::vector<bool> &inL2,
                                          const Target &target, const tiling::Options &options,
                                          double cyclesToBeat) {
+  if (custom::holdsHandWritten(region)) {
+    const CompiledKernel compiled = custom::compileHandWritten(region, inL2, target, options);
+    return KernelCost{compiled.cycles, compiled.work.gmReadBytes + compiled.work.gmWriteBytes};
+  }
   const flow::Work work = flow::workOf(region, target);
   KernelCost cost{target.launchCycles()};
   for (const flow::Flow &flow : work.flows) {

@@ -92,6 +92,9 @@ bool suitsCpu(const ir::Graph &region) {
   if (!primitives)
     return true;
   const ir::Graph &graph = *primitives;
+  // A plugin's reference is not there when the artifact runs.
+  if (std::ranges::any_of(graph.nodes, [](const ir::Node &node) { return node.op->custom != nullptr; }))
+    return false;
   if (std::ranges::any_of(graph.nodes, [&](const ir::Node &node) { return isDenseContraction(graph, node); }))
     return false;
   const auto isIrregular = [](const ir::Node &node) { return node.op->pattern == Pattern::Irregular; };

@@ -17,6 +17,31 @@ namespace {
 
 using schedule::Schedule;
 
+sim::TaskStatistics simulate(const Candidate &candidate, const std::vector<ir::Type> &arguments,
+                             const std::vector<bool> &inL2, const Target &target) {
+  const isa::Executable code = lower::lowerKernels(candidate.parts, target);
+  sim::Task task{&code};
+  int64_t end = 0;
+  const auto addArgument = [&](int64_t bytes) {
+    task.arguments.push_back({.address = end, .bytes = bytes, .writable = true});
+    end += roundUp(bytes, kGmAlignment);
+  };
+  for (const ir::Type &type : arguments)
+    addArgument(type.storedBytes());
+  addArgument(lower::workspaceBytesOf(candidate.parts));
+  if (end > target.dram.bytes)
+    fail(ErrorCode::OutOfMemory, "the operands take {}, and {} has {} of memory", humanBytes(end),
+         target.name, humanBytes(target.dram.bytes));
+  sim::Device device(target, end, {.values = false});
+  for (int input = 0; input < count(inL2); ++input)
+    if (inL2[input])
+      device.preload(task.arguments[input]);
+  device.submit(task);
+  return device.finish().front();
+}
+
+} // namespace
+
 void requireInstructions(const tile::Kernel &kernel, const Target &target) {
   const auto requireOp = [&](const tile::Op &op) {
     const isa::InstructionInfo &info = infoOf(op.opcode);
@@ -29,7 +54,16 @@ void requireInstructions(const tile::Kernel &kernel, const Target &target) {
     forEachOp(statement, requireOp);
 }
 
-} // namespace
+void timeCandidate(Candidate &candidate, const std::vector<ir::Type> &arguments,
+                   const std::vector<bool> &inL2, const Target &target) {
+  // Sync follows allocation, because shared addresses create hazards.
+  candidate.parts = sync::divideAmongCores(candidate.kernel, target);
+  for (tile::Kernel &part : candidate.parts) {
+    sync::insertSync(part, target.flagIds);
+    verify(part);
+  }
+  candidate.statistics = simulate(candidate, arguments, inL2, target);
+}
 
 bool hasSeveralLayers(const flow::Flow &flow) {
   return std::ranges::any_of(flow.steps, [](const flow::Step &step) {
@@ -116,41 +150,14 @@ std::vector<Candidate> Tuner::shortlist(const tiling::Options &options, int want
   return fitting;
 }
 
-sim::TaskStatistics Tuner::simulate(const Candidate &candidate, const std::vector<bool> &inL2) const {
-  const isa::Executable code = lower::lowerKernels(candidate.parts, target_);
-  sim::Task task{&code};
-  int64_t end = 0;
-  const auto addArgument = [&](int64_t bytes) {
-    task.arguments.push_back({.address = end, .bytes = bytes, .writable = true});
-    end += roundUp(bytes, kGmAlignment);
-  };
-  for (const ir::Type &type : work_.arguments)
-    addArgument(type.storedBytes());
-  addArgument(lower::workspaceBytesOf(candidate.parts));
-  if (end > target_.dram.bytes)
-    fail(ErrorCode::OutOfMemory, "the operands take {}, and {} has {} of memory", humanBytes(end),
-         target_.name, humanBytes(target_.dram.bytes));
-  sim::Device device(target_, end, {.values = false});
-  for (int input = 0; input < count(inL2); ++input)
-    if (inL2[input])
-      device.preload(task.arguments[input]);
-  device.submit(task);
-  return device.finish().front();
-}
-
 void Tuner::rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2,
                              int64_t mostEvents) const {
   constexpr int64_t bytesPerEvent = 2048;
   int simulated = 0;
   for (int64_t events = 0; simulated < count(candidates) && events < mostEvents; ++simulated) {
     Candidate &candidate = candidates[simulated];
-    // Sync follows allocation, because shared addresses create hazards.
-    candidate.parts = sync::divideAmongCores(candidate.kernel, target_);
-    for (tile::Kernel &part : candidate.parts) {
-      sync::insertSync(part, target_.flagIds);
-      verify(part);
-    }
-    const sim::TaskStatistics &statistics = candidate.statistics = simulate(candidate, inL2);
+    timeCandidate(candidate, work_.arguments, inL2, target_);
+    const sim::TaskStatistics &statistics = candidate.statistics;
     events += statistics.instructions + (statistics.gmReadBytes + statistics.gmWriteBytes) / bytesPerEvent;
   }
   candidates.resize(simulated);

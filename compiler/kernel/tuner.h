@@ -17,6 +17,14 @@ struct Candidate {
   sim::TaskStatistics statistics;
 };
 
+/// Fails unless the target has each instruction of the kernel, for its type.
+void requireInstructions(const tile::Kernel &kernel, const Target &target);
+
+/// Gives an allocated candidate its parts and its statistics. `inL2` says which arguments start in L2
+/// rather than in DRAM.
+void timeCandidate(Candidate &candidate, const std::vector<ir::Type> &arguments,
+                   const std::vector<bool> &inL2, const Target &target);
+
 /// Whether a contraction of the flow reads what the flow computes.
 bool hasSeveralLayers(const flow::Flow &flow);
 
@@ -28,8 +36,8 @@ public:
 
   /// The most promising candidates that fit: at least one, and at most `wanted`.
   std::vector<Candidate> shortlist(const tiling::Options &options, int wanted) const;
-  /// Sorts them by simulated time. `inL2` says which arguments start in L2 rather than in DRAM. Once
-  /// the simulator has had `mostEvents` instructions and requests, the rest are dropped.
+  /// Sorts them by simulated time. Once the simulator has had `mostEvents` instructions and requests, the
+  /// rest are dropped.
   void rankBySimulation(std::vector<Candidate> &candidates, const std::vector<bool> &inL2,
                         int64_t mostEvents) const;
 
@@ -37,7 +45,6 @@ private:
   Candidate allocated(const schedule::Schedule &schedule) const;
   std::vector<Candidate> cubeShortlist(const tiling::Options &options, int wanted) const;
   std::vector<Candidate> vectorShortlist(const tiling::Options &options, int wanted) const;
-  sim::TaskStatistics simulate(const Candidate &candidate, const std::vector<bool> &inL2) const;
 
   const flow::Work &work_;
   const flow::Flow &flow_;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "compiler/ir/refusals.h"
+#include "compiler/onnx/function_calls.h"
 #include "compiler/onnx/ranges/ports.h"
 #include "compiler/onnx/ranges/ranged_node.h"
 #include "compiler/onnx/scope.h"
@@ -12,7 +13,9 @@
 
 namespace npuc::onnx_io {
 
-const Importers &importers() {
+namespace {
+
+const Importers &builtInImporters() {
   static const Importers all = [] {
     Importers merged;
     for (const auto family :
@@ -26,6 +29,21 @@ const Importers &importers() {
     return merged;
   }();
   return all;
+}
+
+Importers &allImporters() {
+  static Importers all = builtInImporters();
+  return all;
+}
+
+} // namespace
+
+const Importers &importers() {
+  return allImporters();
+}
+
+void addImporter(const std::string &op, Importer importer) {
+  allImporters()[op] = std::move(importer);
 }
 
 const ScopedImporters &scopedImporters() {
@@ -189,7 +207,7 @@ void requireReadableOpsets(const OnnxModel &model) {
 
 std::vector<std::string> supportedOperators() {
   std::vector<std::string> names;
-  for (const auto &entry : importers())
+  for (const auto &entry : builtInImporters())
     names.push_back(entry.first);
   for (const auto &entry : scopedImporters())
     names.push_back(entry.first);
@@ -200,6 +218,7 @@ std::vector<std::string> supportedOperators() {
 ir::Graph importModel(const OnnxModel &model, const InputShapes &shapes, const InputShapes &least) {
   requireOutputsExist(model);
   requireReadableOpsets(model);
+  requireBoundedCalls(model);
   RangedPorts ports(model.inputs, resolveInputShapes(model.inputs, shapes), least);
   while (true) {
     try {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/onnx/external_data.h"
 
 #include <google/protobuf/stubs/logging.h>
 #include <onnx/onnx_pb.h>
@@ -89,8 +90,8 @@ Tensor listedTensor(const TensorProto &proto, DType dtype, const Shape &shape) {
 
 class Reader {
 public:
-  Reader(std::shared_ptr<const onnx::ModelProto> proto, std::filesystem::path folder)
-      : proto_(std::move(proto)), folder_(std::move(folder)) {
+  Reader(std::shared_ptr<const onnx::ModelProto> proto, std::filesystem::path path)
+      : proto_(std::move(proto)), path_(std::move(path)) {
     owner_->push_back(proto_);
   }
 
@@ -105,6 +106,16 @@ public:
       model.functions[operatorName(proto.domain(), proto.name(), newerFields(proto, kFunctionOverload))] =
           function(proto);
     return model;
+  }
+
+  Tensor tensor(const TensorProto &proto) {
+    const DType dtype = dtypeFromOnnx(proto.data_type());
+    const Shape shape = toVector<int64_t>(proto.dims());
+    if (proto.data_location() == TensorProto::EXTERNAL)
+      return {dtype, shape, externalData(proto, elementCount(shape) * byteSize(dtype))};
+    if (proto.has_raw_data())
+      return {dtype, shape, Blob(owner_, std::as_bytes(std::span(proto.raw_data())))};
+    return listedTensor(proto, dtype, shape);
   }
 
 private:
@@ -154,13 +165,9 @@ private:
   }
 
   const Blob &externalFile(const std::string &location) {
-    // Judged by name, so that a cache which links its files elsewhere still works.
-    const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
-      fail(ErrorCode::BadModel, "the external data {} is not inside the model's folder", quote(location));
-    if (!files_.contains(relative))
-      files_[relative] = readFile(folder_ / relative);
-    return files_[relative];
+    if (!files_.contains(location))
+      files_[location] = readFile(locateExternalData(path_, location));
+    return files_[location];
   }
 
   Blob externalData(const TensorProto &proto, int64_t expectedBytes) {
@@ -174,16 +181,6 @@ private:
       fail(ErrorCode::BadModel, "{} has {} bytes, so it does not hold {} bytes at offset {}",
            quote(keys["location"]), file.size(), printable(keys["length"]), printable(keys["offset"]));
     return file.slice(offset, length);
-  }
-
-  Tensor tensor(const TensorProto &proto) {
-    const DType dtype = dtypeFromOnnx(proto.data_type());
-    const Shape shape = toVector<int64_t>(proto.dims());
-    if (proto.data_location() == TensorProto::EXTERNAL)
-      return {dtype, shape, externalData(proto, elementCount(shape) * byteSize(dtype))};
-    if (proto.has_raw_data())
-      return {dtype, shape, Blob(owner_, std::as_bytes(std::span(proto.raw_data())))};
-    return listedTensor(proto, dtype, shape);
   }
 
   static OnnxInput input(const onnx::ValueInfoProto &declared) {
@@ -250,8 +247,8 @@ private:
   std::shared_ptr<const onnx::ModelProto> proto_;
   /// Keeps alive the messages that tensors point into.
   std::shared_ptr<Messages> owner_ = std::make_shared<Messages>();
-  std::filesystem::path folder_;
-  std::map<std::filesystem::path, Blob> files_;
+  std::filesystem::path path_;
+  std::map<std::string, Blob> files_;
 };
 
 } // namespace
@@ -278,7 +275,7 @@ OnnxModel readModel(const std::filesystem::path &path) {
   if (file.size() > INT32_MAX || !proto->ParseFromArray(file.data(), static_cast<int>(file.size())) ||
       !proto->has_graph())
     fail(ErrorCode::BadModel, "'{}' is not an ONNX model, or is cut short", path.string());
-  return withContext([&] { return path.string(); }, [&] { return Reader(proto, path.parent_path()).read(); });
+  return withContext([&] { return path.string(); }, [&] { return Reader(proto, path).read(); });
 }
 
 Tensor readTensor(const std::filesystem::path &path) {
@@ -289,7 +286,7 @@ Tensor readTensor(const std::filesystem::path &path) {
   if (file.size() > INT32_MAX || !proto.ParseFromArray(file.data(), static_cast<int>(file.size())) ||
       !proto.has_data_type())
     fail(ErrorCode::BadTensorFile, "the file is not an ONNX tensor, or is cut short");
-  return Reader(holder, path.parent_path()).read().initializers.begin()->second;
+  return Reader(holder, path).tensor(proto);
 }
 
 } // namespace npuc::onnx_io

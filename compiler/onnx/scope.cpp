@@ -1,6 +1,7 @@
 #include "compiler/onnx/scope.h"
 
 #include "base/arithmetic.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "compiler/onnx/ranges/ranged_node.h"
 #include "compiler/ops/rewriter.h"
@@ -9,10 +10,6 @@
 
 namespace npuc::onnx_io {
 namespace {
-
-/// These stop a function that calls itself, and loops that multiply when unrolled.
-constexpr int kDeepestNesting = 40;
-constexpr int64_t kMostImportedNodes = 1000000;
 
 std::vector<std::optional<ValueId>> tensorsAmong(const Items &items) {
   std::vector<std::optional<ValueId>> tensors;
@@ -97,7 +94,9 @@ ir::Graph Region::finish(const std::vector<ValueId> &results) {
 }
 
 UnknownOperator::UnknownOperator(const std::string &op)
-    : Unsupported(ErrorCode::UnsupportedOperator, "npuc does not support the operator " + printable(op)) {}
+    : Unsupported(ErrorCode::UnsupportedOperator,
+                  "npuc does not support the operator " + printable(op) +
+                      (op.find('.') == std::string::npos ? "" : "; a --plugin can add it")) {}
 
 Scope::Scope(const OnnxModel &model, Padding &padding)
     : Scope({.model = &model,
@@ -110,8 +109,8 @@ Scope::Scope(const OnnxModel &model, Padding &padding)
 
 Scope Scope::nested(const OnnxGraph &graph, ImportBuilder &builder) const {
   Setting setting = setting_;
-  if (++setting.depth > kDeepestNesting)
-    fail(ErrorCode::BadModel, "graphs and function calls nest more than {} deep", kDeepestNesting);
+
+  requireWithin(Limit::Nesting, ++setting.depth);
   return {std::move(setting), graph, builder};
 }
 
@@ -157,8 +156,7 @@ OnnxNode Scope::resolved(OnnxNode node) const {
 void Scope::importNode(const OnnxNode &written) {
   const OnnxNode node = resolved(written);
   const auto import = [&] {
-    if (++*setting_.importedNodes > kMostImportedNodes)
-      fail(ErrorCode::OutOfMemory, "the model unrolls to more than {} nodes", kMostImportedNodes);
+    requireWithin(Limit::Nodes, ++*setting_.importedNodes);
     Items inputs;
     for (const std::string &input : node.inputs)
       inputs.push_back(input.empty() ? Item() : lookUp(input));

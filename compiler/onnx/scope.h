@@ -117,6 +117,8 @@ ScopedImporters loopImporters();
 ScopedImporters sequenceImporters();
 
 const Importers &importers();
+/// For a plugin, before any work starts.
+void addImporter(const std::string &op, Importer importer);
 const ScopedImporters &scopedImporters();
 
 /// The node's inputs, and every name that its graphs read.

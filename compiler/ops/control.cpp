@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/ops/interpreter.h"
 #include "compiler/ops/registry.h"
 #include "runtime/stream.h"
@@ -10,6 +11,21 @@
 
 namespace npuc::ops {
 namespace {
+
+/// Loops within a loop count their passes with its own, or their limits would multiply.
+class PassCounter {
+public:
+  PassCounter() : outer_(std::exchange(innermost, this)) {}
+  PassCounter(const PassCounter &) = delete;
+  ~PassCounter() { innermost = outer_; }
+
+  void add() { outer_ ? outer_->add() : requireWithin(Limit::LoopPasses, ++passes_); }
+
+private:
+  static inline thread_local PassCounter *innermost = nullptr;
+  PassCounter *outer_;
+  int64_t passes_ = 0;
+};
 
 using ir::Type;
 
@@ -99,8 +115,9 @@ std::vector<Tensor> evaluateLoop(const ir::Node &node, std::vector<Tensor> state
   const int64_t carried = node.attributes.integer("carried");
   const int64_t limit = integerOf(state[0]);
   std::vector<std::vector<Tensor>> slices(body.outputs.size());
+  PassCounter passes;
   for (int64_t pass = 0; pass < limit && integerOf(state[1]) != 0; ++pass) {
-    requireLoopsToEnd(pass);
+    passes.add();
     state[0] = Tensor::ofIntegers({pass}).reshaped(state[0].shape());
     const std::vector<Tensor> given = evaluate(body, state);
     std::copy_n(given.begin(), carried, state.begin() + 1);

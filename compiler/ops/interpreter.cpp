@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "compiler/custom/declare.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/builder.h"
 #include "compiler/ops/control.h"
@@ -38,6 +39,8 @@ std::vector<Tensor> evaluateNode(const ir::Graph &graph, const ir::Node &node,
     return evaluate(node.regions.front(), inputs);
   if (node.op->pattern == ir::Pattern::Control)
     return evaluateControl(node, inputs);
+  if (node.op->custom)
+    return custom::evaluate(graph, node, inputs);
   const host::Reference reference = host::findReference(node.op->name);
   if (!reference)
     return evaluateDecomposition(graph, node, inputs);

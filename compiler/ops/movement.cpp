@@ -153,9 +153,9 @@ std::vector<Type> inferSlice(const std::vector<Type> &inputs, const Node &node) 
   bool inside =
       starts.size() == source.size() && steps.size() == source.size() && shape.size() == source.size();
   for (int axis = 0; inside && axis < count(source); ++axis) {
-    const int64_t last = starts[axis] + (shape[axis] - 1) * steps[axis];
+    const auto last = starts[axis] + static_cast<__int128>(shape[axis] - 1) * steps[axis];
     inside = shape[axis] == 0 ||
-             (std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < source[axis]);
+             (starts[axis] >= 0 && starts[axis] < source[axis] && last >= 0 && last < source[axis]);
   }
   if (!inside)
     fail(ErrorCode::BadParameter, "the slice does not lie within {}", toString(source));
@@ -174,11 +174,13 @@ Rewritten dropWholeSlice(Builder &builder, const Node &node) {
   return forwards ? dropIfTypeStays(builder, node) : std::nullopt;
 }
 
-StridedView sliceView(const StridedView &operand, const Shape & /*operandShape*/, const Node &node) {
+StridedView sliceView(const StridedView &operand, const Shape &operandShape, const Node &node) {
   StridedView view{operand.strides,
                    operand.offset + offsetOf(node.attributes.integers("starts"), operand.strides)};
   for (int axis = 0; axis < count(view.strides); ++axis)
-    view.strides[axis] *= node.attributes.integers("steps")[axis];
+    // A longer step is never taken.
+    view.strides[axis] *=
+        std::clamp(node.attributes.integers("steps")[axis], -operandShape[axis], operandShape[axis]);
   return view;
 }
 

@@ -7,8 +7,24 @@
 #include <algorithm>
 
 namespace npuc::ops {
+namespace {
 
-const std::vector<ir::OpDef> &allOps() {
+std::deque<ir::OpDef> &added() {
+  static std::deque<ir::OpDef> all;
+  return all;
+}
+
+} // namespace
+
+const ir::OpDef &addOp(ir::OpDef op) {
+  return added().emplace_back(std::move(op));
+}
+
+const std::deque<ir::OpDef> &addedOps() {
+  return added();
+}
+
+const std::vector<ir::OpDef> &builtInOps() {
   static const std::vector<ir::OpDef> all = [] {
     std::vector<ir::OpDef> merged;
     for (const auto family :
@@ -24,11 +40,13 @@ const std::vector<ir::OpDef> &allOps() {
 }
 
 const ir::OpDef &opNamed(std::string_view name) {
-  const auto found = std::ranges::lower_bound(allOps(), name, {}, &ir::OpDef::name);
-  if (found != allOps().end() && found->name == name)
+  const auto found = std::ranges::lower_bound(builtInOps(), name, {}, &ir::OpDef::name);
+  if (found != builtInOps().end() && found->name == name)
     return *found;
+  if (const auto custom = std::ranges::find(added(), name, &ir::OpDef::name); custom != added().end())
+    return *custom;
   std::vector<std::string> names;
-  for (const ir::OpDef &op : allOps())
+  for (const ir::OpDef &op : builtInOps())
     names.push_back(op.name);
   fail(ErrorCode::UnknownName, "there is no operator {}{}", quote(name), suggestion(name, names));
 }

@@ -2,12 +2,17 @@
 
 #include "compiler/ir/op_def.h"
 
+#include <deque>
 #include <string_view>
 #include <vector>
 
 namespace npuc::ops {
 
-const std::vector<ir::OpDef> &allOps();
+const std::vector<ir::OpDef> &builtInOps();
+
+/// For a plugin, before any work starts.
+const ir::OpDef &addOp(ir::OpDef op);
+const std::deque<ir::OpDef> &addedOps();
 
 /// By the operator's own name. Fails, with a suggestion, if there is none.
 const ir::OpDef &opNamed(std::string_view name);

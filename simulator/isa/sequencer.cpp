@@ -2,15 +2,12 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "simulator/isa/instruction_set.h"
 
+#include <algorithm>
+
 namespace npuc::isa {
-namespace {
-
-/// Stops a runaway loop. A 16384-cubed matrix product on one core takes a tenth of this.
-constexpr int64_t kMaxExecuted = 1'000'000'000;
-
-} // namespace
 
 std::vector<int> matchBlocks(const Program &program) {
   std::vector<int> partners(program.size());
@@ -32,16 +29,36 @@ std::vector<int> matchBlocks(const Program &program) {
   return partners;
 }
 
+void requireBoundedLoops(const Program &program) {
+  constexpr double countless = 1e18;
+  // For each open block, how often its body is sure to run.
+  std::vector<double> runs = {1};
+  double executed = 0;
+  for (const Instruction &instruction : program) {
+    executed += runs.back();
+    if (instruction.opcode() == Opcode::Loop && !instruction.operands()[1].isRegister) {
+      const auto trips = static_cast<double>(instruction.operands()[1].value);
+      runs.push_back(std::clamp(runs.back() * trips, 0.0, countless));
+    } else if (instruction.opcode() == Opcode::Loop || instruction.opcode() == Opcode::If) {
+      runs.push_back(0);
+    } else if (instruction.opcode() == Opcode::End) {
+      runs.pop_back();
+    }
+  }
+  requireWithin(Limit::Instructions, static_cast<int64_t>(std::min(executed, countless)));
+}
+
 Sequencer::Sequencer(const Program &program, int core)
-    : program_(program), partners_(matchBlocks(program)), registers_(kMaxRegisters) {
+    : program_(program), partners_(matchBlocks(program)), registers_(kMaxRegisters),
+      mostExecuted_(limitOn(Limit::Instructions)) {
   registers_[kCoreRegister] = core;
 }
 
 const Step *Sequencer::next() {
   step_.scalarInstructions = 0;
   while (next_ < count(program_)) {
-    if (++executed_ > kMaxExecuted)
-      fail(ErrorCode::BadInstruction, "a core ran more than {} instructions in one task", kMaxExecuted);
+    if (++executed_ > mostExecuted_)
+      requireWithin(Limit::Instructions, executed_);
     step_.pc = next_++;
     const Instruction &instruction = program_[step_.pc];
     // The scalar and control opcodes come first in the enumeration.
@@ -70,6 +87,8 @@ void Sequencer::runControl(const Instruction &instruction) {
       next_ = partner + 1;
   } else if (instruction.opcode() == Opcode::Loop) {
     const int64_t trips = read(instruction.operands()[1]);
+    if (trips > mostExecuted_)
+      requireWithin(Limit::Instructions, trips);
     registers_[instruction.operands()[0].value] = 0;
     if (trips > 0)
       loops_.push_back({0, trips});

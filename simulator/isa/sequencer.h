@@ -9,6 +9,10 @@ namespace npuc::isa {
 /// For each `loop`, `if` and `end`, the index of its partner. Fails unless they pair up.
 std::vector<int> matchBlocks(const Program &program);
 
+/// Fails if loops with fixed trips alone take the program past the limit on executed instructions.
+/// Its blocks pair up.
+void requireBoundedLoops(const Program &program);
+
 /// One core's scalar unit: runs loops, branches and arithmetic, and hands out every other
 /// instruction as a step, in program order.
 class Sequencer {
@@ -41,6 +45,7 @@ private:
   std::vector<ActiveLoop> loops_;
   int next_ = 0;
   int64_t executed_ = 0;
+  int64_t mostExecuted_;
   Step step_;
 };
 

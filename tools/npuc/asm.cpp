@@ -12,9 +12,9 @@ std::string asmCommand(const AsmArguments &arguments) {
   std::optional<Target> target;
   if (!arguments.target.empty())
     target = loadTarget(arguments.target);
-  const Blob file = readFile(arguments.path);
-  const Artifact artifact = withContext(
-      [&] { return arguments.path; }, [&] { return parseModule(file.text(), target, arguments.overrides); });
+  const std::string text = readText(arguments.path);
+  const Artifact artifact = withContext([&] { return arguments.path; },
+                                        [&] { return parseModule(text, target, arguments.overrides); });
   saveArtifact(artifact, arguments.output);
   return fmt::format("{}: {} kernel(s) on {} stream(s) for {}\n", arguments.output, artifact.kernels.size(),
                      artifact.streamCount, printable(artifact.target.name));

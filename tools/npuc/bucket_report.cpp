@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/bucket_views.h"
 #include "tools/npuc/json.h"
 #include "tools/npuc/json_reports.h"
 
@@ -43,27 +44,6 @@ int64_t paddingOf(const BucketSet &set, const Piece &piece) {
   return batchSizeOf(shapesOf(set.buckets[piece.bucket].plan.inputs), set.batchAxes->inputs) - piece.samples;
 }
 
-void appendKernels(const Artifact &plan, Artifact &reported) {
-  for (Artifact::Kernel kernel : plan.kernels) {
-    if (kernel.engine == Artifact::Engine::AiCore)
-      kernel.program += count(reported.programs);
-    reported.kernels.push_back(std::move(kernel));
-  }
-  reported.programs.insert(reported.programs.end(), plan.programs.begin(), plan.programs.end());
-}
-
-/// What the reports on a run read: the outputs as they were given back, and the kernels of the pieces
-/// as `BucketRun` numbers them.
-Artifact reportedPlan(const BucketSet &set, const BucketRun &run) {
-  Artifact reported = set.buckets[run.pieces.front().bucket].plan;
-  for (int index = 1; index < count(run.pieces); ++index)
-    if (run.pieces[index].bucket != run.pieces[index - 1].bucket)
-      appendKernels(set.buckets[run.pieces[index].bucket].plan, reported);
-  for (int index = 0; index < count(reported.outputs); ++index)
-    reported.outputs[index].shape = run.outputShapes[index];
-  return reported;
-}
-
 /// "2 x bucket 1 (batch 8), 1 x bucket 1 (batch 3, padded to 8)"
 std::string describePieces(const BucketSet &set, const std::vector<Piece> &pieces) {
   if (pieces.front().samples == 0)
@@ -77,22 +57,6 @@ std::string describePieces(const BucketSet &set, const std::vector<Piece> &piece
     piece = next;
   }
   return join(parts);
-}
-
-void openWhereDifferent(const std::vector<Artifact::Port> &ports, std::vector<Artifact::Port> &common) {
-  for (int index = 0; index < count(ports); ++index) {
-    const Shape &shape = ports[index].shape;
-    Shape &shared = common[index].shape;
-    for (int axis = 0; axis < count(shared); ++axis)
-      if (shape.size() != shared.size() || shape[axis] != shared[axis])
-        shared[axis] = -1;
-  }
-}
-
-void openBatchAxes(const std::vector<int> &axes, std::vector<Artifact::Port> &common) {
-  for (int index = 0; index < count(axes); ++index)
-    if (axes[index] != kNoBatchAxis)
-      common[index].shape[axes[index]] = -1;
 }
 
 } // namespace
@@ -144,21 +108,6 @@ std::string withBuckets(const std::string &report, const BucketSet &set, int sho
   else
     object["why_exact"] = set.whyExact;
   return render(object);
-}
-
-Artifact commonInterface(const BucketSet &set) {
-  const Artifact &first = set.buckets.front().plan;
-  Artifact common{
-      .target = first.target, .inputs = first.inputs, .outputs = first.outputs, .buffers = first.buffers};
-  for (const BucketSet::Bucket &bucket : set.buckets) {
-    openWhereDifferent(bucket.plan.inputs, common.inputs);
-    openWhereDifferent(bucket.plan.outputs, common.outputs);
-  }
-  if (set.batchAxes) {
-    openBatchAxes(set.batchAxes->inputs, common.inputs);
-    openBatchAxes(set.batchAxes->outputs, common.outputs);
-  }
-  return common;
 }
 
 std::string piecesAsText(const BucketSet &set, const BucketRun &run) {

@@ -17,9 +17,6 @@ std::string bucketsAsText(const BucketSet &set, int shown);
 /// Adds the buckets to the JSON report on `shown`. With `wholeMemory`, `memory` becomes that of the set.
 std::string withBuckets(const std::string &report, const BucketSet &set, int shown, bool wholeMemory);
 
-/// The target and the ports of the buckets, with -1 for each extent that varies. It cannot be run.
-Artifact commonInterface(const BucketSet &set);
-
 /// The usual report on a run, with the kernels of every piece, and then the pieces.
 std::string piecesAsText(const BucketSet &set, const BucketRun &run);
 std::string piecesAsJson(const BucketSet &set, const BucketRun &run);

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/lower_case.h"
 #include "base/text.h"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ constexpr int64_t kAnyNumber = std::numeric_limits<int64_t>::min();
 constexpr int64_t kMostBytes = int64_t{1} << 60;
 
 bool isHeading(const std::string &cell, std::string_view name) {
-  return std::ranges::equal(trim(cell), name, [](unsigned char a, char b) { return std::tolower(a) == b; });
+  return lowerCase(trim(cell)) == name;
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "api/settings.h"
+
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
@@ -11,32 +13,13 @@ namespace npuc::cli {
 // Each command returns what it prints to standard output.
 
 /// How to compile an ONNX file, for each command that does.
-struct ModelArguments {
+struct ModelArguments : Settings {
   std::string path;
-  std::string target;
-  std::vector<std::string> overrides;
-  std::string precision = "fp16";
-  std::string keepDTypeFile;
   /// For `--precision auto`: its samples, and where to write the nodes that it keeps.
   std::string calibration;
   std::string keptOutput;
   /// The largest relative error that passes, there and in `verify`.
   double tolerance = 0.01;
-  std::string inputShapes;
-  std::vector<std::string> outputs;
-  std::vector<std::string> disabled;
-  int level = 1;
-  std::string tilingsFile;
-  std::optional<int64_t> memoryBudget;
-  std::string dumpFolder;
-  /// Files and folders.
-  std::vector<std::string> rules;
-  std::string switchFile;
-  /// The sizes of buckets, for the commands that take them.
-  std::string batchSizes;
-  std::string imageSizes;
-  std::string dynamicDims;
-  std::vector<std::string> namedDims;
 };
 
 /// Where the values of a model's inputs come from.
@@ -152,5 +135,12 @@ struct OpsArguments {
   bool markdown = false;
 };
 std::string opsCommand(const OpsArguments &arguments);
+
+struct ErrorsArguments {
+  /// Empty means all.
+  std::string code;
+  bool markdown = false;
+};
+std::string errorsCommand(const ErrorsArguments &arguments);
 
 } // namespace npuc::cli

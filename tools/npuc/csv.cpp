@@ -1,6 +1,5 @@
 #include "tools/npuc/csv.h"
 
-#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -76,10 +75,9 @@ std::string formatCell(const std::string &cell) {
 } // namespace
 
 std::vector<CsvRow> parseCsv(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    fail(ErrorCode::Syntax, "this is not UTF-8 text; save it as CSV in that encoding");
+
   std::vector<CsvRow> rows;
-  for (CsvReader reader(withoutByteOrderMark(text)); !reader.atEnd();) {
+  for (CsvReader reader(text); !reader.atEnd();) {
     CsvRow row = reader.readRow();
     if (!std::ranges::all_of(row.cells, [](const std::string &cell) { return trim(cell).empty(); }))
       rows.push_back(std::move(row));

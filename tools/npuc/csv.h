@@ -12,7 +12,7 @@ struct CsvRow {
   std::vector<std::string> cells;
 };
 
-/// Reads what spreadsheets save: a byte order mark, any line ending, quoted cells, and commas,
+/// Reads what spreadsheets save: any line ending, quoted cells, and commas,
 /// semicolons or tabs, whichever comes first. Rows with only blank cells are left out.
 std::vector<CsvRow> parseCsv(std::string_view text);
 

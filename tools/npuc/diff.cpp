@@ -35,9 +35,8 @@ struct Run {
 };
 
 Json jsonOfRun(const std::filesystem::path &path) {
-  const Blob file = readFile(std::filesystem::is_directory(path) ? path / "profile.json" : path);
-  if (!file.text().starts_with('\x89'))
-    return Json::parse(file.text());
+  if (!isArtifactFile(path))
+    return parseJson(readFile(std::filesystem::is_directory(path) ? path / "profile.json" : path).text());
   const Artifact artifact = loadArtifact(path, checkCpuCall);
   return Json::parse(runAsJson(artifact, runArtifact(artifact, {}, {.values = false})));
 }

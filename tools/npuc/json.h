@@ -1,10 +1,8 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "base/json.h"
 
 namespace npuc::cli {
-
-using Json = nlohmann::ordered_json;
 
 /// Names come from model files, so bytes that are not UTF-8 are replaced.
 inline std::string render(const Json &object) {

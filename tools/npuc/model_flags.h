@@ -6,6 +6,8 @@
 
 namespace npuc::cli {
 
+// What api/prepare.h does, and `--precision auto` too.
+
 /// An imported model, and the options that the flags ask for.
 struct ModelJob {
   CompileOptions options;

@@ -62,9 +62,8 @@ std::string planCommand(const PlanArguments &arguments) {
   memory::Goal goal{readCount(arguments.capacity, "--capacity", "bytes")};
   goal.steps =
       readCount(arguments.effort, "--effort", "steps").value_or(goal.capacity ? kStepsToFit : kStepsToShrink);
-  const Blob file = readFile(arguments.path);
-  const BufferTable table =
-      withContext([&] { return arguments.path; }, [&] { return BufferTable(file.text()); });
+  const std::string text = readText(arguments.path);
+  const BufferTable table = withContext([&] { return arguments.path; }, [&] { return BufferTable(text); });
 
   const memory::Plan plan = memory::searchOffsets(table.requests(), 1, goal);
   if (goal.capacity && plan.bytes > *goal.capacity)

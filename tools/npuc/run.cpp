@@ -4,6 +4,7 @@
 #include "compiler/kernel/cpu_kernel.h"
 #include "passes/pipeline.h"
 #include "runtime/artifact_file.h"
+#include "runtime/bucket_views.h"
 #include "runtime/model_values.h"
 #include "tools/npuc/bucket_report.h"
 #include "tools/npuc/input_generator.h"

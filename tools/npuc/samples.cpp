@@ -3,10 +3,12 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/lower_case.h"
 #include "base/npy.h"
 #include "base/npz.h"
 #include "base/text.h"
 #include "compiler/onnx/model.h"
+#include "tools/npuc/image.h"
 
 #include <algorithm>
 #include <set>
@@ -16,10 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kTensorExtensions = {".npy", ".pb", ".bin"};
+constexpr std::array kTensorExtensions = {".npy", ".pb", ".bin", ".png", ".jpg", ".jpeg"};
+
+/// Cameras write theirs in capitals.
+std::string extensionOf(const fs::path &path) {
+  return lowerCase(path.extension().string());
+}
 
 bool isTensorFile(const fs::path &path) {
-  return std::ranges::count(kTensorExtensions, path.extension().string()) > 0;
+  return std::ranges::count(kTensorExtensions, extensionOf(path)) > 0;
 }
 
 bool isFolderPath(const fs::path &path) {
@@ -41,13 +48,22 @@ Tensor readRaw(const fs::path &path, DType dtype, const Shape &shape) {
 
 Tensor readInput(const Artifact &artifact, const Artifact::Port &port, const fs::path &path) {
   if (!isTensorFile(path))
-    fail(ErrorCode::Usage, "the file '{}' for the input {} must end in .npy, .pb or .bin", path.string(),
-         quote(port.name));
+    fail(ErrorCode::Usage, "the file '{}' for the input {} must end in .npy, .pb, .bin, .png, .jpg or .jpeg",
+         path.string(), quote(port.name));
   const auto describe = [&] { return fmt::format("{}, for the input {}", path.string(), quote(port.name)); };
   return withContext(describe, [&] {
-    if (path.extension() == ".bin")
-      return readRaw(path, artifact.buffers[port.buffer].dtype, port.shape);
-    return path.extension() == ".pb" ? onnx_io::readTensor(path) : decodeNpy(readFile(path));
+    const DType dtype = artifact.buffers[port.buffer].dtype;
+    const std::string extension = extensionOf(path);
+    if (extension == ".bin")
+      return readRaw(path, dtype, port.shape);
+    if (extension == ".pb")
+      return onnx_io::readTensor(path);
+    if (extension == ".npy")
+      return decodeNpy(readFile(path));
+    if (dtype != DType::U8)
+      fail(ErrorCode::TypeMismatch, "an image is u8, and the input takes {}; compile with --preprocess",
+           toString(dtype, port.shape));
+    return decodeImage(readFile(path), port.shape);
   });
 }
 
@@ -104,7 +120,7 @@ void Samples::listFolder(const fs::path &folder) {
   if (error)
     fail(ErrorCode::Io, "cannot list '{}': {}", folder.string(), error.message());
   if (paths_.empty())
-    fail(ErrorCode::BadTensorFile, "'{}' holds no .npz, .npy, .pb or .bin file, and no folder",
+    fail(ErrorCode::BadTensorFile, "'{}' holds no .npz, .npy, .pb, .bin or image file, and no folder",
          folder.string());
   std::ranges::sort(paths_);
   std::set<std::string> names;

@@ -1,10 +1,7 @@
 #include "tools/npuc/tilings.h"
 
 #include "base/arithmetic.h"
-#include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
-#include "tools/npuc/json.h"
 
 #include <fmt/format.h>
 
@@ -35,16 +32,6 @@ std::string tableOf(const std::vector<Artifact::Tiling> &tilings, const Target &
   return table.str();
 }
 
-std::vector<tiling::Pin> pinsOf(const Json &entry) {
-  std::vector<tiling::Pin> pins;
-  for (const Json &text : entry.is_array() && !entry.empty() ? entry : Json::array({entry})) {
-    if (!text.is_string())
-      fail(ErrorCode::Syntax, "a pin is a string such as \"tile=[8,64]\", or a list of them");
-    pins.push_back(tiling::Pin::parse(text.get<std::string>()));
-  }
-  return pins;
-}
-
 } // namespace
 
 std::string tilingReport(const Artifact &artifact) {
@@ -61,19 +48,6 @@ std::string tilingReport(const Artifact &artifact) {
     }
   }
   return text;
-}
-
-std::map<std::string, std::vector<tiling::Pin>> readPins(const std::string &path) {
-  const Blob file = readFile(path);
-  const Json object = Json::parse(file.text(), nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
-  if (!object.is_object())
-    fail(ErrorCode::Syntax, "'{}' is not a JSON object from kernels to their tilings", path);
-  std::map<std::string, std::vector<tiling::Pin>> pins;
-  for (const auto &entry : object.items())
-    pins[entry.key()] =
-        withContext([&] { return fmt::format("the pin of {} in '{}'", quote(entry.key()), path); },
-                    [&] { return pinsOf(entry.value()); });
-  return pins;
 }
 
 } // namespace npuc::cli

@@ -169,21 +169,24 @@ Tile emitLoad(Emitter &emitter, const flow::Step &step, const Box &box) {
 }
 
 void emitStore(Emitter &emitter, const flow::Store &store, const Box &box) {
-  const flow::Step &step = emitter.flow.steps[store.step];
-  Tile tile = emitter.produce(store.step, restrictedTo(step.shape, box));
+  const Shape &shape = emitter.flow.steps[store.step].shape;
+  storeTile(emitter, store, emitter.produce(store.step, restrictedTo(shape, box)), shape, box);
+}
+
+void storeTile(Emitter &emitter, const flow::Store &store, Tile tile, const Shape &shape, const Box &box) {
   const auto moveTo = [&](const TileLayout &layout, const Box &part) {
-    const Tile moved = emitter.allocate(step.dtype, layout);
+    const Tile moved = emitter.allocate(tile.dtype, layout);
     emitter.rearrange(moved, tile, part);
     tile = moved;
   };
-  if (step.shape != store.shape)
-    moveTo(naturalLayout(step.dtype, box), box);
+  if (shape != store.shape)
+    moveTo(naturalLayout(tile.dtype, box), box);
   if (store.zeroPadding)
     emitter.fillPadding(tile, box, *store.zeroPadding, 0);
 
-  const bool isNatural = tile.strides == naturalLayout(step.dtype, box).strides;
+  const bool isNatural = tile.strides == naturalLayout(tile.dtype, box).strides;
   const Box joined = isNatural ? withRowsJoined(store.access, store.shape, box) : box;
-  const Route route = routeOf(store.access, store.shape, step.dtype, joined);
+  const Route route = routeOf(store.access, store.shape, tile.dtype, joined);
   // A single element starts its tile in any layout, and no transpose could move an i64.
   const bool isSingle = elementCount(store.shape) == 1 && !store.access.split;
   // Joining C1 and C0 in one copy needs the route's very strides, which a reduced tile may lack.

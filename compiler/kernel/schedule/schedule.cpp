@@ -29,11 +29,8 @@ public:
       tiles *= tilesAlong(axis);
 
     const Expr share = builder.core() / (emitter_.sharers * innerCores / loop.cores) % loop.cores;
-    const Expr first = share * tiles / loop.cores;
-    const Expr trips = builder.bind((share + 1) * tiles / loop.cores - first, tiles / loop.cores,
-                                    ceilDiv(tiles, loop.cores));
-    builder.loop(trips, [&](const Expr &trip) {
-      placeTile(loop, builder.bind(first + trip, 0, tiles - 1));
+    forEachShare(builder, tiles, share, loop.cores, [&](const Expr &number) {
+      placeTile(loop, number);
       emitFrom(index + 1, innerCores / loop.cores);
     });
   }
@@ -80,6 +77,14 @@ private:
 };
 
 } // namespace
+
+void forEachShare(tile::Builder &builder, int64_t tiles, const Expr &share, int64_t shares,
+                  const std::function<void(const Expr &)> &body) {
+  const Expr first = share * tiles / shares;
+  const Expr trips =
+      builder.bind((share + 1) * tiles / shares - first, tiles / shares, ceilDiv(tiles, shares));
+  builder.loop(trips, [&](const Expr &trip) { body(builder.bind(first + trip, 0, tiles - 1)); });
+}
 
 isa::PerScratchpad<int64_t> depthsOf(int64_t depth) {
   isa::PerScratchpad<int64_t> depths;

@@ -13,7 +13,13 @@ Tile emitPool(Emitter &emitter, const flow::Step &step, const Box &box);
 Tile emitContraction(Emitter &emitter, const flow::Step &step, const Box &box);
 Tile emitOnlineSoftmax(Emitter &emitter, const flow::Step &step, const Box &box);
 void emitStore(Emitter &emitter, const flow::Store &store, const Box &box);
+/// Of a tile that is already made, from a step of `shape`.
+void storeTile(Emitter &emitter, const flow::Store &store, Tile tile, const Shape &shape, const Box &box);
 void emitCubeStore(Emitter &emitter, const flow::Store &store, const Box &box);
+
+/// Loops over the numbers of those tiles that fall to one of `shares` even shares.
+void forEachShare(tile::Builder &builder, int64_t tiles, const Expr &share, int64_t shares,
+                  const std::function<void(const Expr &)> &body);
 
 /// Combines the elements of a tile along `axes`, which ascend. The last axis has a constant extent.
 Tile reduceTile(Emitter &emitter, isa::Opcode combine, const Tile &tile, const Box &box,

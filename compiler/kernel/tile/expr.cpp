@@ -43,7 +43,7 @@ Simplified simplifySub(const Expr &a, const Expr &b) {
   if (a == b)
     return Expr(0);
   if (b.isConstant())
-    return a + (-b.value());
+    return a + b * -1;
   if (hasConstant(b, Opcode::Add))
     return (a - b.right()) - b.left();
   if (hasConstant(a, Opcode::Add))

@@ -22,6 +22,25 @@ public:
   explicit Parser(Scanner &scanner) : scanner_(scanner) {}
 
   Kernel parse() && {
+    try {
+      return read();
+    } catch (const Error &broken) {
+      // What would be a bug in a kernel that npuc made is a mistake in a text.
+      if (broken.code() != ErrorCode::Internal)
+        throw;
+      scanner_.reject(broken.message().substr(broken.message().find(':') + 2));
+    }
+  }
+
+private:
+  int64_t coreCount() {
+    const int64_t cores = scanner_.integer();
+    if (cores < 1 || cores >= kMostNames)
+      scanner_.reject("expected a number of cores");
+    return cores;
+  }
+
+  Kernel read() {
     scanner_.expect("kernel");
     if (scanner_.accept("cube"))
       kernel_.kind = isa::CoreKind::Cube;
@@ -29,10 +48,10 @@ public:
       kernel_.kind = isa::CoreKind::Vector;
     scanner_.expect("cores");
     scanner_.expect("=");
-    kernel_.cores = scanner_.integer();
+    kernel_.cores = coreCount();
     if (scanner_.accept("sharers")) {
       scanner_.expect("=");
-      kernel_.sharers = scanner_.integer();
+      kernel_.sharers = coreCount();
     }
     variables_[kCoreVariable] = kernel_.core();
     block(kernel_.body);
@@ -40,7 +59,6 @@ public:
     return std::move(kernel_);
   }
 
-private:
   int nameNumber(std::optional<int64_t> number) const {
     if (!number || *number < 0 || *number >= kMostNames)
       scanner_.reject("expected a numbered name such as i3 or %3");
@@ -72,11 +90,11 @@ private:
     if (scanner_.atInteger())
       return scanner_.integer();
     if (scanner_.accept("min"))
-      return call(Opcode::Min);
+      return scanner_.nested([&] { return call(Opcode::Min); });
     if (scanner_.accept("max"))
-      return call(Opcode::Max);
+      return scanner_.nested([&] { return call(Opcode::Max); });
     if (scanner_.accept("(")) {
-      Expr inner = expr();
+      Expr inner = scanner_.nested([&] { return expr(); });
       scanner_.expect(")");
       return inner;
     }
@@ -172,7 +190,7 @@ private:
     const int id = variableNumber();
     scanner_.expect("below");
     const Expr trips = expr();
-    Statement parsed{Statement::Kind::Loop, {}, define(id, 0, trips.most() - 1), trips};
+    Statement parsed{Statement::Kind::Loop, {}, define(id, 0, std::max<int64_t>(trips.most(), 1) - 1), trips};
     if (scanner_.accept("turn"))
       parsed.body.turn = define(variableNumber(), 0, kMostTurns);
     block(parsed.body);
@@ -187,7 +205,7 @@ private:
       else if (scanner_.accept("let"))
         into.statements.push_back(let());
       else if (scanner_.accept("for"))
-        into.statements.push_back(loop());
+        into.statements.push_back(scanner_.nested([&] { return loop(); }));
       else
         into.statements.push_back(op());
     }

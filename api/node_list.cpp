@@ -1,12 +1,11 @@
-#include "tools/npuc/node_list.h"
+#include "api/node_list.h"
 
-#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/scanner.h"
 #include "base/text.h"
 
-namespace npuc::cli {
+namespace npuc {
 namespace {
 
 std::string nameIn(const std::string &line) {
@@ -19,8 +18,7 @@ std::string nameIn(const std::string &line) {
 } // namespace
 
 std::vector<std::string> readNodeList(const std::string &path) {
-  const Blob file = readFile(path);
-  const std::string_view text = withoutByteOrderMark(file.text());
+  const std::string text = readText(path);
   std::vector<std::string> names;
   for (const std::string &line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n'))
     names.push_back(withContext([&] { return path; }, [&] { return nameIn(line); }));
@@ -38,4 +36,4 @@ void writeNodeList(const std::string &path, const std::string &heading,
   writeFile(path, text);
 }
 
-} // namespace npuc::cli
+} // namespace npuc

@@ -1,0 +1,70 @@
+#pragma once
+
+// npuc as a library. docs/api.md is the guide. Whatever fails throws `npuc::Error`.
+
+#include "api/settings.h"
+#include "api/version.h"
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/npz.h"
+#include "base/parallel.h"
+
+#include <filesystem>
+#include <memory>
+
+namespace npuc {
+
+struct BucketSet;
+
+/// An input or an output. An extent that differs between runs is -1.
+struct PortInfo {
+  std::string name;
+  DType dtype = DType::F32;
+  Shape shape;
+};
+
+struct RunSettings {
+  /// Then there are no outputs, and only a model with buckets needs inputs, for their shapes.
+  bool timingOnly = false;
+  /// Fails on races, reads of unwritten bytes and misused flags.
+  bool check = false;
+};
+
+/// Times and traffic are simulated.
+struct Run {
+  struct Kernel {
+    std::string name;
+    /// The ONNX nodes that it implements.
+    std::vector<std::string> nodes;
+    double microseconds = 0;
+  };
+
+  NamedTensors outputs;
+  double cycles = 0;
+  double microseconds = 0;
+  int64_t dramBytes = 0;
+  /// In the order of execution.
+  std::vector<Kernel> kernels;
+};
+
+/// A compiled model. It never changes, so copies share it and threads may run it at once.
+class Model {
+public:
+  static Model compile(const std::filesystem::path &onnxFile, const Settings &settings = {});
+  static Model load(const std::filesystem::path &artifactFile);
+  void save(const std::filesystem::path &artifactFile) const;
+
+  std::vector<PortInfo> inputs() const;
+  std::vector<PortInfo> outputs() const;
+
+  /// On a fresh device each time.
+  Run run(const NamedTensors &inputs, const RunSettings &settings = {}) const;
+
+private:
+  explicit Model(BucketSet plans);
+
+  std::shared_ptr<const BucketSet> plans_;
+};
+
+} // namespace npuc

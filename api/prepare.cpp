@@ -1,0 +1,144 @@
+#include "api/prepare.h"
+
+#include "api/node_list.h"
+#include "api/pins.h"
+#include "api/plugin.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "compiler/fusion/onnx_nodes.h"
+#include "compiler/onnx/importer.h"
+#include "compiler/onnx/ranges/ports.h"
+#include "passes/compile_buckets.h"
+
+#include <algorithm>
+
+namespace npuc {
+namespace {
+
+using onnx_io::OnnxModel;
+
+std::vector<std::string> valueNames(const OnnxModel &model) {
+  std::vector<std::string> names;
+  names.reserve(model.nodes.size());
+  for (const onnx_io::OnnxInput &input : model.inputs)
+    names.push_back(input.name);
+  for (const auto &initializer : model.initializers)
+    names.push_back(initializer.first);
+  for (const onnx_io::OnnxNode &node : model.nodes)
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
+
+/// By its own name, or as "Conv_5:0" for an output of a node.
+std::string findValue(const OnnxModel &model, const std::string &wanted, const char *purpose) {
+  std::vector<std::string> known = valueNames(model);
+  if (std::ranges::count(known, wanted) > 0)
+    return wanted;
+  for (const onnx_io::OnnxNode &node : model.nodes) {
+    for (int index = 0; index < count(node.outputs); ++index) {
+      known.push_back(fmt::format("{}:{}", node.name, index));
+      if (known.back() == wanted && !node.outputs[index].empty())
+        return node.outputs[index];
+    }
+  }
+  fail(ErrorCode::UnknownName, "the model has no value {} {}{}", quote(wanted), purpose,
+       suggestion(wanted, known));
+}
+
+OnnxModel readCutModel(const std::filesystem::path &path, const Settings &settings, CompileOptions &options) {
+  OnnxModel model = onnx_io::readModel(path);
+  fusion::findOnnxNodes(model, options.rules);
+  if (!settings.outputs.empty())
+    model.outputs.clear();
+  for (const std::string &wanted : settings.outputs)
+    if (const std::string output = findValue(model, wanted, "to cut at");
+        std::ranges::count(model.outputs, output) == 0)
+      model.outputs.push_back(output);
+  return model;
+}
+
+/// Each entry is "f16" or "NAME=f16".
+PortTypes readTypes(const std::vector<std::string> &entries, const OnnxModel &model) {
+  PortTypes types;
+  for (const std::string &entry : entries) {
+    const size_t equals = entry.rfind('=');
+    const std::optional<DType> dtype =
+        parseDType(equals == std::string::npos ? entry : entry.substr(equals + 1));
+    if (!dtype)
+      fail(ErrorCode::Usage, "{} names no type; choose from {}", quote(entry), join(dtypeNames()));
+    if (equals == std::string::npos)
+      types.ofFloats = dtype;
+    else
+      types.byName[findValue(model, entry.substr(0, equals), "to give a type")] = *dtype;
+  }
+  return types;
+}
+
+Interface interfaceOf(const Settings &settings, const OnnxModel &model) {
+  if (!settings.inputFormat.empty() && settings.inputFormat != "NCHW" && settings.inputFormat != "NHWC")
+    fail(ErrorCode::Usage, "the input format is NCHW or NHWC, not {}", quote(settings.inputFormat));
+  Interface interface {
+    .inputs = readTypes(settings.inputTypes, model), .outputs = readTypes(settings.outputTypes, model)
+  };
+  if (!settings.inputFormat.empty())
+    interface.channelAxis = settings.inputFormat == "NCHW" ? 1 : 3;
+  if (const std::string &file = settings.preprocessFile; !file.empty()) {
+    const std::string text = readText(file);
+    interface.images = withContext([&] { return file; }, [&] { return aipp::parseConfig(text); });
+  }
+  return interface;
+}
+
+onnx_io::BucketFlags bucketFlagsOf(const Settings &settings) {
+  return {settings.inputShapes, settings.batchSizes, settings.imageSizes, settings.dynamicDims,
+          settings.namedDims};
+}
+
+} // namespace
+
+CompileOptions readOptions(const Settings &settings) {
+  // Rules may name their operators.
+  for (const std::string &plugin : settings.plugins)
+    loadPlugins(plugin);
+  if (settings.level < 0 || settings.level > static_cast<int>(tiling::Level::Thorough))
+    fail(ErrorCode::Usage, "there is no level {}; choose from 0, 1 and 2", settings.level);
+  CompileOptions options{.target = loadTarget(settings.target, settings.overrides),
+                         .precision = parsePrecision(settings.precision),
+                         .rules = fusion::loadRules(settings.rules),
+                         .dumpFolder = settings.dumpFolder};
+  options.memoryBudget = settings.memoryBudget;
+  options.tiling.level = static_cast<tiling::Level>(settings.level);
+  if (!settings.tilingsFile.empty())
+    options.pins = readPins(settings.tilingsFile);
+  for (const std::string &optimization : settings.disabled)
+    options.disable(optimization);
+  if (!settings.keepDTypeFile.empty())
+    options.keepDType = readNodeList(settings.keepDTypeFile);
+  if (const std::string &file = settings.switchFile; !file.empty())
+    options.switches = fusion::Switches::parse(readText(file), file, options.rules);
+  return options;
+}
+
+bool asksForBuckets(const Settings &settings) {
+  return bucketFlagsOf(settings).asksForBuckets();
+}
+
+ir::Graph importGraph(const std::filesystem::path &path, const Settings &settings, CompileOptions &options) {
+  const onnx_io::InputShapes shapes = onnx_io::parseInputShapes(settings.inputShapes);
+  const OnnxModel model = readCutModel(path, settings, options);
+  const Interface interface = interfaceOf(settings, model);
+  return adaptInterface(onnx_io::importModel(model, shapes, onnx_io::parseLeastShapes(settings.inputShapes)),
+                        interface);
+}
+
+BucketSet importAndCompileBuckets(const std::filesystem::path &path, const Settings &settings,
+                                  CompileOptions options) {
+  const OnnxModel model = readCutModel(path, settings, options);
+  return compileBuckets(model, onnx_io::expandBuckets(model.inputs, bucketFlagsOf(settings)), options,
+                        interfaceOf(settings, model));
+}
+
+} // namespace npuc

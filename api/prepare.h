@@ -1,0 +1,23 @@
+#pragma once
+
+#include "api/settings.h"
+#include "passes/options.h"
+#include "runtime/bucket_set.h"
+
+namespace npuc {
+
+// From settings as users write them to what the passes take.
+
+/// Loads the plugins, and reads the files that the settings name.
+CompileOptions readOptions(const Settings &settings);
+
+bool asksForBuckets(const Settings &settings);
+
+/// The model with the interface that the settings ask for. Also tells the rules of `options` where
+/// their ONNX nodes are.
+ir::Graph importGraph(const std::filesystem::path &path, const Settings &settings, CompileOptions &options);
+
+BucketSet importAndCompileBuckets(const std::filesystem::path &path, const Settings &settings,
+                                  CompileOptions options);
+
+} // namespace npuc

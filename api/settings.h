@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace npuc {
+
+/// How to compile a model. Each field takes what the flag of `npuc compile` beside it does.
+struct Settings {
+  std::string target = "ascend310p3";   // --target
+  std::vector<std::string> overrides;   // --set
+  std::string precision = "fp16";       // --precision, other than auto
+  std::string keepDTypeFile;            // --keep-dtype
+  std::string inputShapes;              // --input-shape
+  std::vector<std::string> outputs;     // --outputs
+  std::vector<std::string> inputTypes;  // --input-type
+  std::vector<std::string> outputTypes; // --output-type
+  std::string preprocessFile;           // --preprocess
+  std::string inputFormat;              // --input-format
+  std::vector<std::string> plugins;     // --plugin
+  std::vector<std::string> disabled;    // --disable
+  int level = 1;                        // -O
+  std::string tilingsFile;              // --tilings
+  std::vector<std::string> rules;       // --rules
+  std::string switchFile;               // --fusion-switch
+  std::optional<int64_t> memoryBudget;  // --memory-budget
+  std::string dumpFolder;               // --dump
+  std::string batchSizes;               // --dynamic-batch-size
+  std::string imageSizes;               // --dynamic-image-size
+  std::string dynamicDims;              // --dynamic-dims
+  std::vector<std::string> namedDims;   // --dim
+};
+
+} // namespace npuc

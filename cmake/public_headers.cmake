@@ -1,0 +1,25 @@
+# npuc_public_headers(ROOT HEADER...)
+#
+# Copies the headers, and all that they include, to ROOT/npuc. Those of api/ land at its top and the rest
+# in detail/, so that a user's own base/ or compiler/ folder is never shadowed.
+function(npuc_public_headers root)
+  set(pending ${ARGN})
+  set(done "")
+  while(pending)
+    list(POP_FRONT pending header)
+    if(header IN_LIST done)
+      continue()
+    endif()
+    list(APPEND done ${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+    file(READ ${PROJECT_SOURCE_DIR}/${header} text)
+    string(REGEX MATCHALL "#include \"[^\"]+" includes "${text}")
+    list(TRANSFORM includes REPLACE "#include \"" "")
+    list(APPEND pending ${includes})
+
+    string(REPLACE "#include \"" "#include \"npuc/detail/" text "${text}")
+    string(REPLACE "npuc/detail/api/" "npuc/" text "${text}")
+    string(REPLACE "detail/api/" "" place "detail/${header}")
+    file(CONFIGURE OUTPUT ${root}/npuc/${place} CONTENT "@text@" @ONLY)
+  endwhile()
+endfunction()

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/attributes.h"
+#include "compiler/ops/term.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace npuc::custom {
+
+class TileKernel;
+using ops::Term;
+
+struct TensorType {
+  DType dtype = DType::F32;
+  Shape shape;
+};
+
+/// One use of an operator. Floats have the types that the chosen precision gives them.
+struct Call {
+  std::vector<TensorType> inputs;
+  Attributes attributes;
+};
+
+/// What the compiler may assume of an operator. It trusts this; `npuc verify` tests it.
+struct FusionContract {
+  /// Whether it may share a kernel with its neighbours.
+  bool eligible = true;
+  /// It has one result, each element of which depends only on the elements at the same index of its
+  /// operands. They are given with equal ranks, and broadcast.
+  bool elementwise = false;
+  /// A tile kernel has copied in each element of its first operand before it copies out that element of its
+  /// first result, and on the same core. The two may then be the same bytes.
+  bool inPlace = false;
+};
+
+/// Has a decomposition or a kernel.
+struct Implementation {
+  /// By their names. None means every target.
+  std::vector<std::string> targets;
+  /// The results, as formulas of the operands. Floats are given in fp32 at least, and the results are
+  /// rounded to the inferred types.
+  std::function<std::vector<Term>(const std::vector<Term> &operands, const Attributes &)> decomposition;
+  std::function<void(TileKernel &)> kernel;
+};
+
+/// An operator of a custom ONNX domain. Its functions may be called many times, from several threads.
+struct Operator {
+  std::string domain;
+  std::string name;
+  int inputs = 1;
+  /// This many more may follow.
+  int optionalInputs = 0;
+  /// Each with its default, which also gives its type.
+  Attributes attributes;
+  /// Those that a node must give.
+  std::vector<std::string> required;
+
+  /// The type of each result. To refuse a call, throw.
+  std::function<std::vector<TensorType>(const Call &)> infer;
+  FusionContract fusion;
+  /// The scratch tensor in GM that a tile kernel needs, if it needs one.
+  std::function<std::optional<TensorType>(const Call &)> workspace;
+  /// Its plain meaning, for constant folding and `npuc verify`. The results are rounded to the inferred
+  /// types.
+  std::function<std::vector<Tensor>(const std::vector<Tensor> &operands, const Attributes &)> reference;
+  /// The first that suits the target is taken.
+  std::vector<Implementation> implementations;
+};
+
+} // namespace npuc::custom

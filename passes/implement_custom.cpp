@@ -1,0 +1,67 @@
+#include "passes/implement_custom.h"
+
+#include "base/arithmetic.h"
+#include "base/verdict.h"
+#include "compiler/custom/declare.h"
+#include "compiler/ir/op_def.h"
+#include "compiler/kernel/tuner.h"
+#include "compiler/ops/rewriter.h"
+
+namespace npuc {
+namespace {
+
+Verdict isOneVectorKernel(const ir::Graph &graph, ir::Node node, const Target &target) {
+  ir::Graph region;
+  for (ir::ValueId &input : node.inputs)
+    input = region.addInput({}, graph.typeOf(input));
+  const std::vector<ir::ValueId> results = region.addNode(std::move(node)).outputs;
+  if (results.size() > 1)
+    return Verdict::refuse("it has several results");
+  region.outputs.push_back({{}, results.front()});
+  for (const ir::Node &part : ops::decomposeAll(region).nodes)
+    if (part.op->pattern == ir::Pattern::Contraction || part.op->pattern == ir::Pattern::Window)
+      return Verdict::refuse(part.op->name + " needs a format of its own");
+  try {
+    const flow::Work work = flow::workOf(region, target);
+    for (const flow::Flow &flow : work.flows)
+      std::ignore = Tuner(work, flow, target);
+  } catch (const Error &error) {
+    return Verdict::refuse(error.message());
+  }
+  return Verdict::allow();
+}
+
+/// Returns what became of the node.
+std::string implement(ops::Rewriter &rewriter, const ir::Node &old, const Target &target) {
+  ir::Node node = rewriter.translate(old);
+  custom::chooseImplementation(node, target.name);
+  const bool isHandWritten = !custom::implementationOf(node)->decomposition;
+  const Verdict staysWhole =
+      isHandWritten ? Verdict::allow() : isOneVectorKernel(rewriter.graph(), node, target);
+  if (staysWhole) {
+    rewriter.append(old, std::move(node));
+    return isHandWritten ? "its plugin's tile kernel" : "its plugin's decomposition, as one composite";
+  }
+  const std::vector<ir::ValueId> results = custom::decompose(rewriter, node);
+  for (int index = 0; index < count(results); ++index)
+    rewriter.replace(old.outputs[index], results[index]);
+  return "the parts of its plugin's decomposition, since " + staysWhole.reason();
+}
+
+} // namespace
+
+ir::Graph implementCustomOperators(const ir::Graph &graph, const Target &target,
+                                   std::vector<Artifact::Decision> &decisions) {
+  ops::Rewriter rewriter(graph);
+  for (const ir::Node &old : graph.nodes) {
+    if (old.op->custom)
+      decisions.push_back(
+          {"implementation", describe(old),
+           withContext([&] { return describe(old); }, [&] { return implement(rewriter, old, target); })});
+    else
+      rewriter.append(old, rewriter.translate(old));
+  }
+  return std::move(rewriter).finish();
+}
+
+} // namespace npuc

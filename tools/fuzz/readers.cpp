@@ -1,0 +1,236 @@
+#include "readers.h"
+
+#include "mutate_message.h"
+
+#include "api/node_list.h"
+#include "api/pins.h"
+#include "base/arithmetic.h"
+#include "base/files.h"
+#include "base/npy.h"
+#include "base/npz.h"
+#include "compiler/ir/parser.h"
+#include "compiler/ir/printer.h"
+#include "compiler/kernel/cpu_kernel.h"
+#include "compiler/kernel/tile/parser.h"
+#include "compiler/kernel/tile/printer.h"
+#include "compiler/onnx/bucket_shapes.h"
+#include "compiler/onnx/importer.h"
+#include "compiler/ops/registry.h"
+#include "passes/adapt_interface.h"
+#include "passes/pipeline.h"
+#include "runtime/artifact_file.h"
+#include "runtime/artifact_schema.h"
+#include "runtime/bucket_schema.h"
+#include "runtime/module_parser.h"
+#include "runtime/module_printer.h"
+#include "tools/npuc/buffer_table.h"
+#include "tools/npuc/input_generator.h"
+#include "tools/npuc/json_reports.h"
+
+#include <array>
+#include <cctype>
+#include <cstring>
+
+namespace npuc::fuzz {
+namespace {
+
+/// For a file that several readers try, or a step whose refusal need not end the rest.
+template <typename Attempt>
+void tolerating(Attempt attempt) {
+  try {
+    attempt();
+  } catch (const Error &error) {
+    if (error.code() == ErrorCode::Internal)
+      throw;
+  }
+}
+
+void execute(const Artifact &artifact) {
+  tolerating([&] { cli::runAsJson(artifact, runArtifact(artifact, {}, {.values = false, .check = true})); });
+  const NamedTensors inputs = cli::InputGenerator(artifact, {}, {}).generate("random");
+  cli::runAsText(artifact, runArtifact(artifact, inputs, {}));
+}
+
+void readModel(const std::string &path) {
+  static const CompileOptions options = [] {
+    CompileOptions quick{.target = loadTarget("generic", {"cores=2"})};
+    quick.tiling.level = tiling::Level::Quick;
+    return quick;
+  }();
+  ir::Graph graph = onnx_io::importModel(onnx_io::readModel(path));
+  // The rest takes a hundred times as long as the import, so only some files go on to it.
+  if (std::hash<std::string_view>()(readFile(path).text()) % 8 == 0)
+    execute(compile(std::move(graph), options));
+}
+
+void readTensors(const std::string &path) {
+  tolerating([&] { encodeNpy(decodeNpy(readFile(path)).convertedTo(DType::I32)); });
+  tolerating([&] { readNpz(path); });
+  tolerating([&] { onnx_io::readTensor(path).convertedTo(DType::F16); });
+}
+
+/// A file's parts, as docs/artifact-format.md gives them.
+struct ArtifactParts {
+  static constexpr size_t kHeaderBytes = 40;
+  static constexpr size_t kSizeOffset = 16;
+
+  explicit ArtifactParts(std::string file) {
+    file.resize(std::max(file.size(), kHeaderBytes));
+    uint64_t size = 0;
+    std::memcpy(&size, file.data() + kSizeOffset, sizeof size);
+    header = file.substr(0, kHeaderBytes);
+    description = file.substr(kHeaderBytes, size);
+    weights = file.substr(std::min(file.size(), weightsStart()));
+  }
+
+  size_t weightsStart() const { return roundUp(count(header) + count(description), kGmAlignment); }
+  bool hasBuckets() const { return header[3] == 'B'; }
+
+  std::string header;
+  std::string description;
+  std::string weights;
+};
+
+std::string mutateArtifact(const std::string &file, std::mt19937_64 &random) {
+  ArtifactParts parts(file);
+  parts.description = mutateMessage(parts.hasBuckets() ? "npuc.schema.BucketSet" : "npuc.schema.Artifact",
+                                    parts.description, random);
+  const uint64_t size = parts.description.size();
+  std::memcpy(parts.header.data() + ArtifactParts::kSizeOffset, &size, sizeof size);
+  std::string mutated = parts.header + parts.description;
+  mutated.resize(parts.weightsStart());
+  return mutated + parts.weights;
+}
+
+/// Whoever alters a file can mend its checksum too, so this passes it by.
+BucketSet loadUnchecked(const std::string &path) {
+  tolerating([&] { loadBuckets(path, checkCpuCall); });
+  const ArtifactParts parts{std::string(readFile(path).text())};
+  Bytes bytes(std::ssize(parts.weights));
+  std::memcpy(bytes.data(), parts.weights.data(), parts.weights.size());
+  const Blob weights = std::move(bytes).freeze();
+  BucketSet set = parts.hasBuckets() ? decodeBuckets(parts.description, weights)
+                                     : BucketSet::of(decodeDescription(parts.description, weights));
+  for (const BucketSet::Bucket &bucket : set.buckets)
+    verifyArtifact(bucket.plan, checkCpuCall);
+  verifyBucketSet(set);
+  return set;
+}
+
+void inspectArtifact(const std::string &path) {
+  const std::string mended = path + ".npu";
+  saveBuckets(loadUnchecked(path), mended);
+  tolerating([&] { cli::inspectCommand({.artifact = mended, .json = true}); });
+  tolerating([&] { cli::inspectCommand({.artifact = mended, .assemblyOf = "0"}); });
+  cli::inspectCommand({.artifact = mended,
+                       .decisions = true,
+                       .fusion = true,
+                       .memory = true,
+                       .tiling = true,
+                       .memorySvg = "/dev/null"});
+}
+
+void executeArtifact(const std::string &path) {
+  execute(loadUnchecked(path).buckets.back().plan);
+}
+
+void readAssembly(const std::string &path) {
+  execute(parseModule(readText(path)));
+}
+
+void readTarget(const std::string &path) {
+  CompileOptions options{.target = loadTarget(path)};
+  printTarget(options.target);
+  options.tiling.level = tiling::Level::Quick;
+  static const ir::Graph graph = ir::parseGraph(
+      "graph(%a: f16[20,40], %b: f16[24,40]) { %c = matmul(%a, %b) %y = relu(%c) return %y }", ops::opNamed);
+  execute(compile(graph, options));
+}
+
+void readRules(const std::string &path) {
+  fusion::loadRules({path});
+}
+
+void readBuffers(const std::string &path) {
+  const cli::BufferTable table(readText(path));
+  table.withOffsets(memory::searchOffsets(table.requests(), 1, {.steps = 200}).offsets);
+}
+
+/// The small files and flags of `compile`.
+void readSettings(const std::string &path) {
+  const std::string text = readText(path);
+  tolerating([&] { fusion::Switches::parse(text, path, fusion::builtInRules()); });
+  tolerating([&] { readPins(path); });
+  tolerating([&] { readNodeList(path); });
+  tolerating([&] { onnx_io::parseInputShapes(text); });
+  tolerating([&] {
+    const ir::Graph graph =
+        ir::parseGraph("graph(%x: f32[1,3,4,4]) { %y = relu(%x) return %y }", ops::opNamed);
+    adaptInterface(graph, {.images = aipp::parseConfig(text)});
+  });
+  const std::vector<onnx_io::OnnxInput> inputs = {
+      {"x", DType::F32, {{{{}, "n"}, {3}, {{}, "h"}, {{}, "w"}}}}};
+  const std::array<onnx_io::BucketFlags, 4> flags = {{{.inputShapes = text, .batchSizes = "1,2"},
+                                                      {.inputShapes = "x:1,3,-1,-1", .imageSizes = text},
+                                                      {.inputShapes = "x:-1,3,-1,8", .dims = text},
+                                                      {.namedDims = {text, "h=2", "w=2"}}}};
+  for (const onnx_io::BucketFlags &given : flags)
+    tolerating([&] { onnx_io::expandBuckets(inputs, given); });
+}
+
+void readGraphIr(const std::string &path) {
+  print(ir::parseGraph(readText(path), ops::opNamed));
+}
+
+void readTileIr(const std::string &path) {
+  for (const tile::Kernel &kernel : tile::parseKernels(readText(path)))
+    print(kernel);
+}
+
+std::string mutateModel(const std::string &file, std::mt19937_64 &random) {
+  return mutateMessage("onnx.ModelProto", file, random);
+}
+
+/// Half the time puts a telling number in place of one of the text's. Otherwise, bytes change.
+std::string mutateText(const std::string &text, std::mt19937_64 &random) {
+  constexpr std::array numbers = {"0",
+                                  "1",
+                                  "-1",
+                                  "3",
+                                  "17",
+                                  "255",
+                                  "4096",
+                                  "65537",
+                                  "2147483647",
+                                  "4294967296",
+                                  "1099511627776",
+                                  "9223372036854775807",
+                                  "-9223372036854775808",
+                                  "1e-30",
+                                  "1e308"};
+  constexpr const char *digits = "0123456789";
+  const size_t start = text.find_first_of(digits, random() % (text.size() + 1));
+  if (start == std::string::npos || random() % 2 == 0)
+    return mutateBytes(text);
+  const size_t end = std::min(text.find_first_not_of(digits, start), text.size());
+  return text.substr(0, start) + numbers[random() % numbers.size()] + text.substr(end);
+}
+
+} // namespace
+
+const std::map<std::string, Reader> &readers() {
+  static const std::map<std::string, Reader> all = {{"model", {readModel, mutateModel}},
+                                                    {"tensors", {readTensors, mutateText}},
+                                                    {"artifact", {inspectArtifact, mutateArtifact}},
+                                                    {"execution", {executeArtifact, mutateArtifact}},
+                                                    {"assembly", {readAssembly, mutateText}},
+                                                    {"target", {readTarget, mutateText}},
+                                                    {"rules", {readRules, mutateText}},
+                                                    {"buffers", {readBuffers, mutateText}},
+                                                    {"settings", {readSettings, mutateText}},
+                                                    {"graph-ir", {readGraphIr, mutateText}},
+                                                    {"tile-ir", {readTileIr, mutateText}}};
+  return all;
+}
+
+} // namespace npuc::fuzz

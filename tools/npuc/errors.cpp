@@ -1,0 +1,26 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "tools/npuc/commands.h"
+
+namespace npuc::cli {
+
+std::string errorsCommand(const ErrorsArguments &arguments) {
+  const std::vector<std::vector<std::string>> rows = {
+#define NPUC_ERROR(name, number, meaning) {"E" #number, #name, (meaning)},
+#include "base/error_codes.def"
+#undef NPUC_ERROR
+  };
+  Table table({"code", "name", "meaning"});
+  std::string markdown;
+  for (const std::vector<std::string> &row : rows) {
+    if (!row.front().ends_with(arguments.code))
+      continue;
+    table.addRow(row);
+    markdown += "| " + join(row, " | ") + " |\n";
+  }
+  if (markdown.empty())
+    fail(ErrorCode::UnknownName, "there is no error code {}", quote(arguments.code));
+  return arguments.markdown ? "| Code | Name | Meaning |\n| --- | --- | --- |\n" + markdown : table.str();
+}
+
+} // namespace npuc::cli

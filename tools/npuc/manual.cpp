@@ -1,0 +1,111 @@
+#include "tools/npuc/manual.h"
+
+#include "api/version.h"
+#include "base/text.h"
+#include "passes/options.h"
+
+#include <fmt/format.h>
+
+namespace npuc::cli {
+namespace {
+
+constexpr std::string_view kLimitsGroup = "Limits";
+
+std::string roff(std::string_view text) {
+  std::string escaped = "\\&";
+  for (const char character : text)
+    escaped += character == '-' ? "\\-" : character == '\\' ? "\\e" : std::string(1, character);
+  return escaped;
+}
+
+std::string entryFor(const CommandHelp::Flag &flag, bool isOperand) {
+  const std::string byDefault = flag.byDefault.empty() ? "" : " (by default " + flag.byDefault + ")";
+  return fmt::format(".TP\n\\f{}{}\\fR{}\n{}\n", isOperand ? 'I' : 'B', roff(join(flag.names)),
+                     flag.takesValue && !isOperand ? " \\fIvalue\\fR" : "",
+                     roff(flag.description + byDefault));
+}
+
+std::string sectionsFor(const CommandHelp &command, const std::string &path) {
+  std::string text;
+  for (const CommandHelp &verb : command.commands)
+    text += sectionsFor(verb, path + " " + verb.name);
+  if (!text.empty())
+    return text;
+  text = fmt::format(".SS {}\n{}.\n", roff(path), roff(command.description));
+  for (const CommandHelp::Flag &operand : command.operands)
+    text += entryFor(operand, true);
+  for (const CommandHelp::Flag &flag : command.flags)
+    if (flag.group != kLimitsGroup && flag.names.back() != "--help")
+      text += entryFor(flag, false);
+  return text;
+}
+
+/// A branch of a shell `case` for each command, with the words that may follow it.
+std::string wordsByCommand(const CommandHelp &command, const std::string &path) {
+  std::vector<std::string> verbs;
+  std::string branches;
+  for (const CommandHelp &verb : command.commands) {
+    verbs.push_back(verb.name);
+    branches += wordsByCommand(verb, path + verb.name + " ");
+  }
+  std::vector<std::string> flags;
+  for (const CommandHelp::Flag &flag : command.flags)
+    flags.push_back(flag.names.back());
+  return branches +
+         fmt::format("  '{}'*) commands='{}' flags='{}' ;;\n", path, join(verbs, " "), join(flags, " "));
+}
+
+} // namespace
+
+std::string manualPage(const CommandHelp &program) {
+  std::string limits;
+  for (const CommandHelp::Flag &flag : program.commands.front().flags)
+    if (flag.group == kLimitsGroup)
+      limits += entryFor(flag, false);
+  return fmt::format(R"(.TH NPUC 1 "" "npuc {}"
+.SH NAME
+npuc \- compile ONNX models for a Da Vinci\-style NPU, and simulate them
+.SH SYNOPSIS
+.B npuc
+\fIcommand\fR [\fIflag\fR...] [\fIoperand\fR...]
+.SH DESCRIPTION
+npuc compiles an ONNX model ahead of time, and runs the artifact on its own simulator.
+It gives the output values, the simulated cycles and the reason for each decision.
+.SH COMMANDS
+{}.SH LIMITS
+Each command that reads a file takes these.
+{}.SH EXIT STATUS
+0 for success, 1 for a failed job, and 2 for a wrong command line.
+Errors go to standard error, each with a code that \fBnpuc errors\fR explains.
+.SH EXAMPLES
+.nf
+npuc compile model.onnx \-o model.npu
+npuc run model.npu \-\-inputs in.npz \-o out.npz \-\-check
+npuc inspect model.npu \-\-decisions
+.fi
+.SH SEE ALSO
+The pages in \fIshare/doc/npuc\fR, under the prefix that npuc is installed in.
+)",
+                     NPUC_VERSION, sectionsFor(program, program.name), limits);
+}
+
+std::string bashCompletion(const CommandHelp &program) {
+  return fmt::format(R"script(_npuc() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} commands flags choices
+  case "${{COMP_WORDS[*]:1:COMP_CWORD-1}} " in
+{}  esac
+  case ${{COMP_WORDS[COMP_CWORD-1]}} in
+  --target) choices='{}' ;;
+  --precision) choices='{} auto' ;;
+  --disable) choices='{}' ;;
+  *) [[ $word == -* ]] && choices=$flags || choices=$commands ;;
+  esac
+  COMPREPLY=($(compgen -W "$choices" -- "$word"))
+}}
+complete -o default -F _npuc npuc
+)script",
+                     wordsByCommand(program, ""), join(builtInTargetNames(), " "),
+                     join(precisionNames(), " "), join(optimizationNames(), " "));
+}
+
+} // namespace npuc::cli
