@@ -3,7 +3,7 @@ find_package(Catch2 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(npuc_tests ${sources})
 target_include_directories(npuc_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(npuc_tests PRIVATE npuc_cli onnx nlohmann_json::nlohmann_json Catch2::Catch2)
+target_link_libraries(npuc_tests PRIVATE npuc_cli onnx nlohmann_json::nlohmann_json PkgConfig::stb Catch2::Catch2)
 target_compile_definitions(npuc_tests PRIVATE NPUC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Tests spend their time in the libraries, and build much faster unoptimised.
 target_compile_options(npuc_tests PRIVATE -O0)

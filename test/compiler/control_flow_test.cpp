@@ -110,7 +110,8 @@ TEST_CASE("an endless loop ends with an error", "[control]") {
                        "y = Loop<body = b (int64 i, bool c, float v) => (bool c, float v) {}>(n, yes, x)",
                        {{1e15}}};
   const ir::Graph graph = model.imported();
-  checkFails(ErrorCode::Deadlock, "200000 passes", [&] { runCompiled(graph, model.tensorsFor(graph), {}); });
+  checkFails(ErrorCode::PastLimit, "--max-loop-passes",
+             [&] { runCompiled(graph, model.tensorsFor(graph), {}); });
 }
 
 TEST_CASE("a short scan is unrolled, and a long one stays a loop", "[control]") {
@@ -199,7 +200,7 @@ TEST_CASE("a function takes attributes from its call or its defaults", "[control
 
   model.outputs = {"y"};
   model.functions["my.Leaky"].nodes.front().op = "my.Leaky";
-  checkFails(ErrorCode::BadModel, "nest more than", [&] { importModel(model); });
+  checkFails(ErrorCode::BadModel, "calls itself: my.Leaky -> my.Leaky", [&] { importModel(model); });
 }
 
 TEST_CASE("one report names every node that cannot be imported", "[control]") {

@@ -136,6 +136,31 @@ TEST_CASE("open dimensions come from the command line", "[onnx]") {
   checkFails(ErrorCode::Usage, "\"8x3\" is not a size", [&] { resolve("in:0:8x3"); });
 }
 
+TEST_CASE("links are followed within a cache, and not out of it", "[onnx]") {
+  namespace fs = std::filesystem;
+  const ScratchFolder folder;
+  const Tensor weights = Tensor::from<double>(DType::F32, {2}, {1.5, -2});
+  const std::string model = folder / "snapshots/模型 1/model.onnx";
+  const std::string data = folder / "snapshots/模型 1/weights.bin";
+  createFolder(folder / "blobs");
+  createFolder(fs::path(model).parent_path());
+  writeExternalModel(folder / "blobs/a1", "weights.bin");
+  for (const char *file : {"blobs/b2", "secret"})
+    writeFile(folder / file, {"nine byte", weights.data().text()});
+  fs::create_symlink("../../blobs/a1", model);
+  checkFails(ErrorCode::Io, "weights.bin", [&] { onnx_io::readModel(model); });
+
+  fs::create_symlink("../../blobs/b2", data);
+  checkClose(onnx_io::readModel(model).initializers.at("w"), weights, 0);
+  fs::remove(data);
+  fs::create_symlink("../../secret", data);
+  checkFails(ErrorCode::BadModel, "links to", [&] { onnx_io::readModel(model); });
+
+  fs::remove(data);
+  fs::rename(folder / "blobs/b2", folder / "blobs/weights.bin");
+  checkClose(onnx_io::readModel(model).initializers.at("w"), weights, 0);
+}
+
 TEST_CASE("external data is read at any offset, from the model's folder only", "[onnx]") {
   const ScratchFolder folder;
   const Tensor weights = Tensor::from<double>(DType::F32, {2}, {1.5, -2});

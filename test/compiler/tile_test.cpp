@@ -68,9 +68,9 @@ TEST_CASE("a compiled kernel's tile IR parses back to the same program", "[tile]
 }
 
 TEST_CASE("the tile verifier finds views that are misplaced", "[tile]") {
-  checkFails(ErrorCode::Internal, "inside their buffers",
+  checkFails(ErrorCode::Syntax, "inside their buffers",
              [] { assemblyOfOp("vabs %1[1; 65536:1], %1[0; 65536:1]"); });
-  checkFails(ErrorCode::Internal, "the memory that its instruction needs",
+  checkFails(ErrorCode::Syntax, "the memory that its instruction needs",
              [] { assemblyOfOp("vabs %1[0; 16:1], %0[0; 16:1]"); });
 }
 

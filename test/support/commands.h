@@ -5,6 +5,13 @@
 
 namespace npuc::test {
 
+using Words = std::vector<std::string>;
+
+inline Words operator+(Words words, const Words &more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
 struct Outcome {
   int status;
   std::string out;

@@ -1,9 +1,9 @@
+#include "api/node_list.h"
 #include "base/files.h"
 #include "base/npz.h"
 #include "compiler/ops/interpreter.h"
 #include "support/commands.h"
 #include "support/graphs.h"
-#include "tools/npuc/node_list.h"
 
 #include <nlohmann/json.hpp>
 
@@ -96,7 +96,7 @@ TEST_CASE("auto repairs an overflow with a few nodes, and its file repeats that"
   checkContains(report, "keeping 2 node(s) in fp32");
   checkContains(report, "and the simulated time from");
   const std::string kept = model.folder / "auto.keep.txt";
-  std::vector<std::string> names = cli::readNodeList(kept);
+  std::vector<std::string> names = readNodeList(kept);
   std::ranges::sort(names);
   CHECK(names == std::vector<std::string>{"Mul_5", "Sqrt_6"});
 
@@ -123,8 +123,8 @@ TEST_CASE("a list of nodes keeps any name", "[accuracy]") {
   const ScratchFolder folder;
   const std::vector<std::string> names = {"/a/b#1",     "#first",     "a #b", " padded ",
                                           "\"quoted\"", "two\nlines", "卷积"};
-  cli::writeNodeList(folder / "nodes.txt", "heading", names);
-  CHECK(cli::readNodeList(folder / "nodes.txt") == names);
+  writeNodeList(folder / "nodes.txt", "heading", names);
+  CHECK(readNodeList(folder / "nodes.txt") == names);
 }
 
 TEST_CASE("dumped tensors have the model's names and layouts", "[accuracy]") {

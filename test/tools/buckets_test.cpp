@@ -14,7 +14,6 @@ using namespace npuc::test;
 namespace {
 
 using Json = nlohmann::json;
-using Words = std::vector<std::string>;
 using Values = std::vector<double>;
 
 const std::string kProduct =
@@ -27,11 +26,6 @@ Tensor counting(const Shape &shape) {
   Values values(elementCount(shape));
   std::iota(values.begin(), values.end(), 1);
   return Tensor::from(DType::F32, shape, values);
-}
-
-Words operator+(Words words, const Words &more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
 }
 
 struct Model {

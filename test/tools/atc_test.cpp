@@ -1,0 +1,234 @@
+#include "base/files.h"
+#include "base/npz.h"
+#include "compiler/kernel/cpu_kernel.h"
+#include "runtime/artifact_file.h"
+#include "support/commands.h"
+#include "support/graphs.h"
+
+#include <stb_image_write.h>
+
+using namespace npuc;
+using namespace npuc::test;
+
+namespace {
+
+const std::string kTwoSteps = "(float[n,3,h,w] x) => (float y) { r = Relu(x) y = Neg(r) }";
+const std::string kShape = "--input_shape=x:1,3,2,4";
+
+const std::string kNormalizing = R"(aipp_op {
+  aipp_mode: static
+  input_format: RGB888_U8   # as a camera gives it
+  csc_switch: false
+  src_image_size_w: 7
+  src_image_size_h: 5
+  crop: true
+  load_start_pos_w: 2
+  load_start_pos_h: 1
+  crop_size_w: 4
+  crop_size_h: 2
+  rbuv_swap_switch: true
+  mean_chn_0: 10 mean_chn_1: 20 mean_chn_2: 30
+  min_chn_0: 0.5
+  var_reci_chn_0: 2 var_reci_chn_2: 0.25
+})";
+
+struct Project {
+  explicit Project(const std::string &graph = kTwoSteps) {
+    writeOnnx(R"(<ir_version: 8, opset_import: ["" : 17]> g )" + graph, folder / "m.onnx");
+  }
+
+  Words atc(const Words &flags) const {
+    return Words{"--model=" + folder / "m.onnx", "--framework=5", "--output=" + folder / "m"} + flags;
+  }
+  std::string bytesFrom(const Words &arguments) const {
+    succeeds(arguments);
+    return std::string(readFile(artifact).text());
+  }
+  Artifact compiled(const Words &flags) const {
+    succeeds(atc(flags));
+    return loadArtifact(artifact, checkCpuCall);
+  }
+  std::string aipp(const std::string &text) const {
+    writeFile(folder / "aipp.cfg", text);
+    return "--insert_op_conf=" + folder / "aipp.cfg";
+  }
+  Tensor outputFor(const std::string &file) const {
+    succeeds({"run", artifact, "--inputs", file, "--check", "-o", folder / "out.npz"});
+    return readNpz(folder / "out.npz").at("y");
+  }
+
+  ScratchFolder folder;
+  std::string artifact = folder / "m.npu";
+};
+
+/// 7 wide and 5 high. Each byte holds its own position.
+Tensor countingImage() {
+  std::vector<int64_t> bytes(int64_t{5} * 7 * 3);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  return Tensor::from(DType::U8, {1, 5, 7, 3}, bytes);
+}
+
+DType typeOf(const Artifact &artifact, const Artifact::Port &port) {
+  return artifact.buffers[port.buffer].dtype;
+}
+
+} // namespace
+
+TEST_CASE("atc's spellings give the artifact that npuc's own do", "[atc]") {
+  const Project project;
+  writeFile(project.folder / "keep.cfg", "Relu_0\n");
+  writeFile(project.folder / "switch.json", R"({"Switch": {"UBFusion": {"ALL": "off"}}})");
+  const Words shape = {"--input-shape", "x:1,3,2,4"};
+  const std::vector<std::pair<Words, Words>> pairs = {
+      {{kShape, "--soc_version=Ascend910B2", "--input_format=NCHW", "--log=error"},
+       shape + Words{"--target", "ascend910b2"}},
+      {{kShape, "--precision_mode", "force_fp16", "--enable_small_channel=1"}, shape},
+      {{kShape, "--precision_mode=allow_mix_precision", "--enable_small_channel=0"},
+       shape + Words{"--disable", "small-channel"}},
+      {{kShape, "--precision_mode=allow_fp32_to_fp16"}, shape + Words{"--precision", "mixed"}},
+      {{kShape, "--precision_mode=must_keep_origin_dtype"}, shape + Words{"--precision", "origin"}},
+      {{kShape, "--keep_dtype=" + project.folder / "keep.cfg"},
+       shape + Words{"--keep-dtype", project.folder / "keep.cfg"}},
+      {{kShape, "--fusion_switch_file=" + project.folder / "switch.json"},
+       shape + Words{"--fusion-switch", project.folder / "switch.json"}},
+      {{kShape, "--out_nodes=Neg_1:0;Relu_0:0"}, shape + Words{"--outputs", "y,r"}},
+      {{"--input_shape=x:-1,3,2,4", "--dynamic_batch_size=1,2"},
+       {"--input-shape", "x:-1,3,2,4", "--dynamic-batch-size", "1,2"}},
+      {{"--input_shape=x:1,3,-1,-1", "--dynamic_image_size=2,4;4,4"},
+       {"--input-shape", "x:1,3,-1,-1", "--dynamic-image-size", "2,4;4,4"}},
+      {{"--input_shape=x:1,3,-1,4", "--dynamic_dims=2;4", "--input_format=ND"},
+       {"--input-shape", "x:1,3,-1,4", "--dynamic-dims", "2;4"}}};
+  for (const auto &[theirs, ours] : pairs) {
+    INFO(theirs.back());
+    const bool isSame =
+        project.bytesFrom(project.atc(theirs)) ==
+        project.bytesFrom(Words{"compile", project.folder / "m.onnx", "-o", project.artifact} + ours);
+    CHECK(isSame);
+  }
+}
+
+TEST_CASE("atc's other flags and values are refused by name", "[atc]") {
+  const Project project;
+  for (const char *flag :
+       {"--op_select_implmode=high_precision", "--soc_version=Ascend310B1", "--precision_mode=force_fp32",
+        "--output_type=INT4", "--input_format=NC1HWC0", "--log=loud", "--enable_small_channel=2"})
+    checkRefused(project.atc({kShape, flag}), 2, "error[E400008]", flag);
+  checkRefused({"--model=m.pb", "--framework=3", "--output=m"}, 2, "error[E400008]", "only ONNX");
+  checkRefused(project.atc({kShape, "--input-shape", "x:1,3,2,2"}), 2, "error[E400008]", "excludes");
+  checkRefused(project.atc({kShape, "--out_nodes=Relu_1:0"}), 1, "error[E200004]", "did you mean 'Relu_0:0'");
+  checkRefused(project.atc({kShape, "--input_fp16_nodes=r"}), 1, "error[E200004]", "no input of the model");
+}
+
+TEST_CASE("inputs and outputs take other types", "[atc]") {
+  const Project project;
+  const Artifact narrow = project.compiled({kShape, "--input_fp16_nodes=x", "--output_type=FP16"});
+  CHECK(typeOf(narrow, narrow.inputs[0]) == DType::F16);
+  CHECK(typeOf(narrow, narrow.outputs[0]) == DType::F16);
+
+  const Artifact each =
+      project.compiled({kShape, "--out_nodes=Relu_0:0;Neg_1:0", "--output_type=Relu_0:0:UINT8"});
+  CHECK(typeOf(each, each.outputs[0]) == DType::U8);
+  CHECK(typeOf(each, each.outputs[1]) == DType::F32);
+
+  project.compiled({"--input_shape=x:1,3,2,1~8", "--input_fp16_nodes=x", "--output_type=INT8"});
+  writeNpz(project.folder / "in.npz", {{"x", Tensor::filled(DType::F16, {1, 3, 2, 5}, 7)}});
+  const Tensor y = project.outputFor(project.folder / "in.npz");
+  CHECK(y.dtype() == DType::I8);
+  checkClose(y, Tensor::filled(DType::I8, {1, 3, 2, 5}, -7), 0);
+}
+
+TEST_CASE("preprocessing crops, swaps and normalises within the first kernel", "[atc]") {
+  const bool isPlanar = GENERATE(true, false);
+  const Project project(
+      fmt::format("(float[1,{}] x) => (float y) {{ y = Neg(x) }}", isPlanar ? "3,2,4" : "2,4,3"));
+  const Artifact artifact = project.compiled({project.aipp(kNormalizing)});
+  CHECK(artifact.kernels.size() == 1);
+  CHECK(artifact.inputs[0].shape == Shape{1, 5, 7, 3});
+
+  const std::array<double, 3> offsets = {10.5, 20, 30};
+  const std::array<double, 3> scales = {2, 1, 0.25};
+  std::vector<double> pixels;
+  for (int row = 1; row < 3; ++row)
+    for (int column = 2; column < 6; ++column)
+      for (int channel = 0; channel < 3; ++channel)
+        pixels.push_back(-((row * 7 + column) * 3 + 2 - channel - offsets[channel]) * scales[channel]);
+  const Tensor interleaved = Tensor::from(DType::F32, {1, 2, 4, 3}, pixels);
+  const Tensor wanted = isPlanar ? interleaved.transposed({0, 3, 1, 2}) : interleaved;
+
+  writeNpz(project.folder / "in.npz", {{"x", countingImage()}});
+  checkClose(project.outputFor(project.folder / "in.npz"), wanted, 0);
+  REQUIRE(stbi_write_png((project.folder / "in.PNG").c_str(), 7, 5, 3, countingImage().data().data(), 0) !=
+          0);
+  checkClose(project.outputFor(project.folder / "in.PNG"), wanted, 0);
+  REQUIRE(stbi_write_jpg((project.folder / "in.jpg").c_str(), 7, 5, 3, countingImage().data().data(), 100) !=
+          0);
+  checkClose(project.outputFor(project.folder / "in.jpg"), wanted, 0.05);
+}
+
+TEST_CASE("a convolution after preprocessing agrees with the reference", "[atc]") {
+  const Project project(
+      "(float[2,3,32,32] x, float[8,3,3,3] w) => (float y) { y = Conv<strides = [2, 2]>(x, w) }");
+  for (const char *swap : {"true", "false"}) {
+    project.aipp(fmt::format(
+        "aipp_op {{ input_format: RGB888_U8 rbuv_swap_switch: {} mean_chn_0: 99 var_reci_chn_2: 0.1 }}",
+        swap));
+    for (const char *target : {"ascend310", "ascend310p3", "ascend910b2"})
+      checkContains(succeeds({"verify", project.folder / "m.onnx", "--preprocess",
+                              project.folder / "aipp.cfg", "--target", target}),
+                    "y");
+  }
+}
+
+TEST_CASE("a swap of red and blue goes into a convolution's weights", "[atc]") {
+  const Project project("(float[1,3,2,4] x) => (float y) <float[1,3,1,1] w = {1, 2, 4}> { y = Conv(x, w) }");
+  project.compiled({project.aipp(kNormalizing)});
+  writeNpz(project.folder / "in.npz", {{"x", countingImage()}});
+  // The first pixel of the crop holds 27, 28 and 29.
+  CHECK(project.outputFor(project.folder / "in.npz").values<double>()[0] ==
+        (29 - 10.5) * 2 * 1 + (28 - 20) * 2 + (27 - 30) * 0.25 * 4);
+}
+
+TEST_CASE("preprocessing follows buckets", "[atc]") {
+  const Project project;
+  const std::string plain = project.aipp("aipp_op { input_format: RGB888_U8 }");
+  succeeds(project.atc({"--input_shape=x:1,3,-1,-1", "--dynamic_image_size=2,4;5,7", plain}));
+  REQUIRE(stbi_write_png((project.folder / "in.png").c_str(), 7, 5, 3, countingImage().data().data(), 0) !=
+          0);
+  CHECK(project.outputFor(project.folder / "in.png").values<double>()[1] == -3);
+}
+
+TEST_CASE("preprocessing that npuc would not do is refused by name", "[atc]") {
+  const Project project;
+  const auto refused = [&](const std::string &fields, const std::string &cause) {
+    checkRefused(project.atc({kShape, project.aipp("aipp_op {\n" + fields + "}")}), 1, "error[E400010]",
+                 cause);
+  };
+  const std::string rgb = "input_format: RGB888_U8 ";
+  refused("input_format: YUV420SP_U8", "YUV420SP_U8");
+  refused("", "input_format is missing");
+  refused(rgb + "aipp_mode: dynamic", "dynamic");
+  refused(rgb + "csc_switch: true", "csc_switch");
+  refused(rgb + "matrix_r0c0: 256", "matrix_r0c0");
+  refused(rgb + "src_image_size_w: 9", "src_image_size_w is 9");
+  refused(rgb + "crop: true crop_size_h: 3", "crop_size_h is 3");
+  refused(rgb + "crop: true src_image_size_w: 5 load_start_pos_w: 2", "leaves an image of 5");
+  refused(rgb + "load_start_pos_w: 2", "need crop");
+  refused(rgb + "related_input_rank: 1", "no input 1");
+  refused(rgb + "var_reci_chn_1: nan", "not finite");
+  checkRefused(project.atc({kShape, project.aipp(kNormalizing), "--input_format=NHWC"}), 1, "error[E400010]",
+               "NHWC");
+}
+
+TEST_CASE("an image that does not suit the input is refused", "[atc]") {
+  const Project project;
+  const std::string image = project.folder / "in.png";
+  REQUIRE(stbi_write_png(image.c_str(), 5, 7, 3, countingImage().data().data(), 0) != 0);
+  const Words run = {"run", project.artifact, "--input", "x=" + image};
+  project.compiled({kShape});
+  checkRefused(run, 1, "error[E200002]", "--preprocess");
+  project.compiled({kShape, project.aipp(kNormalizing)});
+  checkRefused(run, 1, "error[E200001]", "5 wide and 7 high");
+  REQUIRE(stbi_write_png(image.c_str(), 7, 5, 3, countingImage().data().data(), 0) != 0);
+  writeFile(image, std::string(readFile(image).text().substr(0, 50)));
+  checkRefused(run, 1, "error[E400004]", "image");
+}

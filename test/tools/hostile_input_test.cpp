@@ -1,0 +1,52 @@
+// One case for each kind of fault that the fuzzers have found.
+
+#include "base/files.h"
+#include "compiler/kernel/tile/parser.h"
+#include "compiler/onnx/model.h"
+#include "support/onnx_case.h"
+
+using namespace npuc;
+using namespace npuc::test;
+
+TEST_CASE("integers in a graph that would overflow are refused", "[hostile]") {
+  const auto slice = [](const std::string &attributes) {
+    graphOf("graph(%x: f32[4]) { %y = slice(%x) " + attributes + " return %y }");
+  };
+  checkFails(ErrorCode::BadParameter, "too large",
+             [&] { slice("starts=[1] steps=[9223372036854775807] shape=[2]"); });
+  checkFails(ErrorCode::BadParameter, "does not lie within",
+             [&] { slice("starts=[0] steps=[4294967296] shape=[4294967297]"); });
+  checkFails(ErrorCode::OutOfMemory, "too many elements",
+             [] { graphOf("graph(%x: f32[9223372036854775807]) { return %x }"); });
+}
+
+TEST_CASE("a step beyond the end of an axis takes one element", "[hostile]") {
+  OnnxCase{
+      17, "float[3] x",
+      "int64[1] from = {1}, int64[1] to = {3}, int64[1] axes = {0}, int64[1] step = {9223372036854775807}",
+      "y = Slice(x, from, to, axes, step)"}
+      .gives({1}, {2});
+}
+
+TEST_CASE("nested text stops at the limit", "[hostile]") {
+  std::string graph;
+  for (int depth = 0; depth < 100; ++depth)
+    graph += "graph() { %y = fused() kind=\"a\" ";
+  checkFails(ErrorCode::PastLimit, "--max-nesting", [&] { graphOf(graph); });
+  checkFails(ErrorCode::PastLimit, "--max-nesting",
+             [] { tile::parseKernel("kernel cores=1 { let i1 in [0,1] = " + std::string(100000, '(')); });
+  checkFails(ErrorCode::Syntax, "number of cores",
+             [] { tile::parseKernel("kernel cores=-9223372036854775808 {}"); });
+}
+
+TEST_CASE("a tensor file of a type that npuc lacks is refused", "[hostile]") {
+  const ScratchFolder folder;
+  writeFile(folder / "strings.pb", "\x10\x08");
+  checkFails(ErrorCode::TypeMismatch, "STRING", [&] { onnx_io::readTensor(folder / "strings.pb"); });
+}
+
+TEST_CASE("text in UTF-16 is named as such", "[hostile]") {
+  const ScratchFolder folder;
+  writeFile(folder / "wide.json", std::string("\xFF\xFE{\0}\0", 6));
+  checkFails(ErrorCode::Syntax, "not UTF-8", [&] { loadTarget(folder / "wide.json"); });
+}
