@@ -18,9 +18,9 @@ std::string nameIn(const std::string &line) {
 } // namespace
 
 std::vector<std::string> readNodeList(const std::string &path) {
-  const std::string text = readText(path);
+
   std::vector<std::string> names;
-  for (const std::string &line : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n'))
+  for (const std::string &line : split(readText(path), '\n'))
     names.push_back(withContext([&] { return path; }, [&] { return nameIn(line); }));
   std::erase(names, "");
   return names;

@@ -7,6 +7,8 @@
 #include "runtime/artifact_file.h"
 #include "runtime/bucket_views.h"
 
+#include <cmath>
+
 namespace npuc {
 namespace {
 
@@ -24,7 +26,8 @@ std::vector<PortInfo> describe(const BucketSet &plans, std::vector<Artifact::Por
 
 Run summarize(const Artifact &plan, RunResult result) {
   const sim::TaskStatistics &total = result.total;
-  Run run{std::move(result.outputs), total.cycles, plan.target.microseconds(total.cycles), total.dramBytes};
+  Run run{std::move(result.outputs), std::llround(total.cycles), plan.target.microseconds(total.cycles),
+          total.dramBytes};
   for (const KernelRun &launch : result.kernels) {
     const Artifact::Kernel &kernel = plan.kernels[launch.kernel];
     run.kernels.push_back({kernel.name, kernel.nodes, plan.target.microseconds(launch.statistics.cycles)});

@@ -41,7 +41,7 @@ struct Run {
   };
 
   NamedTensors outputs;
-  double cycles = 0;
+  int64_t cycles = 0;
   double microseconds = 0;
   int64_t dramBytes = 0;
   /// In the order of execution.

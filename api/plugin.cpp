@@ -33,7 +33,7 @@ std::string symbolFor(const char *entry) {
 }
 
 [[noreturn]] void refuseForeign(const fs::path &path) {
-  fail(ErrorCode::BadPlugin, "'{}' is no plugin: it does not use NPUC_PLUGIN", path.string());
+  fail(ErrorCode::BadPlugin, "'{}' is no plugin, which is a .so file built with NPUC_PLUGIN", path.string());
 }
 
 template <typename Function>

@@ -8,6 +8,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/raw_ostream.h>
 
+#include <algorithm>
 #include <fstream>
 
 namespace npuc {
@@ -69,10 +70,12 @@ std::string readText(const std::filesystem::path &path) {
   constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
   const Blob file = readAny(path, Limit::TextBytes);
   withContext([&] { return path.string(); }, [&] { requireWithin(Limit::TextBytes, file.size()); });
-  const std::string_view text = file.text();
-  if (text.find('\0') != std::string_view::npos)
+  std::string text(file.text().substr(file.text().starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
+  if (text.find('\0') != std::string::npos)
     fail(ErrorCode::Syntax, "'{}' is not UTF-8 text; save it in that encoding", path.string());
-  return std::string(text.substr(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
+  if (text.find('\n') == std::string::npos)
+    std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 void writeFile(const std::filesystem::path &path, const std::vector<std::string_view> &pieces) {

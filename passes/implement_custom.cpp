@@ -6,6 +6,7 @@
 #include "compiler/ir/op_def.h"
 #include "compiler/kernel/tuner.h"
 #include "compiler/ops/rewriter.h"
+#include "passes/fold_constants.h"
 
 namespace npuc {
 namespace {
@@ -18,9 +19,15 @@ Verdict isOneVectorKernel(const ir::Graph &graph, ir::Node node, const Target &t
   if (results.size() > 1)
     return Verdict::refuse("it has several results");
   region.outputs.push_back({{}, results.front()});
-  for (const ir::Node &part : ops::decomposeAll(region).nodes)
+  const ir::OpDef &whole = *region.nodes.front().op;
+  // Tables of constants may be made in any way.
+  for (const ir::Node &part : foldConstants(ops::decomposeAll(region)).nodes) {
+    if (whole.pattern == ir::Pattern::Elementwise && part.op->pattern != ir::Pattern::Elementwise)
+      fail(ErrorCode::BadPlugin, "{} is declared elementwise, and its decomposition uses {}", whole.name,
+           part.op->name);
     if (part.op->pattern == ir::Pattern::Contraction || part.op->pattern == ir::Pattern::Window)
       return Verdict::refuse(part.op->name + " needs a format of its own");
+  }
   try {
     const flow::Work work = flow::workOf(region, target);
     for (const flow::Flow &flow : work.flows)

@@ -27,11 +27,15 @@ void requireSupported(const schema::Op &op) {
     fail(ErrorCode::BadPreprocessing, "aipp_mode: dynamic is not supported, only static");
   if (!op.has_input_format())
     fail(ErrorCode::BadPreprocessing, "input_format is missing; npuc takes RGB888_U8");
+  if (op.input_format() != schema::Op::RGB888_U8)
+    fail(ErrorCode::BadPreprocessing, "input_format: {} is not supported; use RGB888_U8, with no csc_switch",
+         schema::Op::Format_Name(op.input_format()));
   for (const auto &[field, isOn] : {std::pair("csc_switch", op.csc_switch()),
                                     {"ax_swap_switch", op.ax_swap_switch()},
                                     {"single_line_mode", op.single_line_mode()},
                                     {"resize", op.resize()},
-                                    {"padding", op.padding()}})
+                                    {"padding", op.padding()},
+                                    {"support_rotation", op.support_rotation()}})
     if (isOn)
       fail(ErrorCode::BadPreprocessing, "{}: true is not supported", field);
   if (!op.crop() && (op.load_start_pos_h() > 0 || op.load_start_pos_w() > 0))

@@ -68,6 +68,18 @@ Attributes importAttributes(onnx_io::NodeContext &context, const Operator &op) {
   return attributes;
 }
 
+/// "com.example.Snake, which takes 2 input(s) and epsilon: float"
+std::string describePrototype(const ir::OpDef &def) {
+  constexpr std::array kinds = {"int", "float", "string", "ints"};
+  const Operator &op = *def.custom;
+  std::vector<std::string> attributes;
+  for (const auto &[key, value] : op.attributes.entries())
+    attributes.push_back(key + ": " + kinds[value.index()]);
+  return fmt::format("{}, which takes {}{} input(s) and {}", def.name, op.inputs,
+                     op.optionalInputs > 0 ? fmt::format(" to {}", def.mostInputs) : "",
+                     attributes.empty() ? "no attribute" : join(attributes));
+}
+
 ValueId importNode(onnx_io::NodeContext &context, const ir::OpDef &op) {
   ops::Builder &builder = context.builder;
   int given = context.inputCount();
@@ -81,7 +93,12 @@ ValueId importNode(onnx_io::NodeContext &context, const ir::OpDef &op) {
   }
   for (ValueId &input : inputs)
     input = builder.reshape(input, withRank(builder.shapeOf(input), rank));
-  builder.add(op.name, inputs, importAttributes(context, *op.custom));
+  withContext([&] { return describePrototype(op); },
+              [&] {
+                const Attributes attributes = importAttributes(context, *op.custom);
+                context.rejectUnreadAttributes();
+                builder.add(op.name, inputs, attributes);
+              });
   const std::vector<ValueId> results = builder.graph().nodes.back().outputs;
   for (int index = 1; index < std::min(count(results), context.outputCount()); ++index)
     context.setOutput(index, results[index]);

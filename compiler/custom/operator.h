@@ -24,7 +24,7 @@ struct Call {
   Attributes attributes;
 };
 
-/// What the compiler may assume of an operator. It trusts this; `npuc verify` tests it.
+/// What the compiler may assume of an operator. Of a tile kernel, it cannot check this.
 struct FusionContract {
   /// Whether it may share a kernel with its neighbours.
   bool eligible = true;

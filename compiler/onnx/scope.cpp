@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "compiler/onnx/ranges/ranged_node.h"
+#include "compiler/ops/registry.h"
 #include "compiler/ops/rewriter.h"
 
 #include <algorithm>
@@ -16,6 +17,16 @@ std::vector<std::optional<ValueId>> tensorsAmong(const Items &items) {
   for (const Item &item : items)
     tensors.push_back(std::holds_alternative<ValueId>(item) ? std::optional(tensorOf(item)) : std::nullopt);
   return tensors;
+}
+
+std::string adviceOn(const std::string &unknownOp) {
+  std::vector<std::string> added;
+  for (const ir::OpDef &op : ops::addedOps())
+    added.push_back(op.name);
+  if (unknownOp.find('.') == std::string::npos)
+    return "";
+  return "; a --plugin can add it" +
+         (added.empty() ? "" : ", and those loaded add only " + printable(join(added)));
 }
 
 bool isSequence(const Item &item) {
@@ -95,8 +106,7 @@ ir::Graph Region::finish(const std::vector<ValueId> &results) {
 
 UnknownOperator::UnknownOperator(const std::string &op)
     : Unsupported(ErrorCode::UnsupportedOperator,
-                  "npuc does not support the operator " + printable(op) +
-                      (op.find('.') == std::string::npos ? "" : "; a --plugin can add it")) {}
+                  "npuc does not support the operator " + printable(op) + adviceOn(op)) {}
 
 Scope::Scope(const OnnxModel &model, Padding &padding)
     : Scope({.model = &model,

@@ -6,6 +6,8 @@
 
 #include <numeric>
 
+#include <algorithm>
+
 namespace npuc::ops {
 
 Term Term::apply(std::string_view op, std::initializer_list<Term> others, Attributes attributes) const {
@@ -16,10 +18,15 @@ Term Term::apply(std::string_view op, std::initializer_list<Term> others, Attrib
 }
 
 Term Term::reduce(std::string_view op, const std::vector<int64_t> &axes) const {
-  return apply(op, {}, {{"axes", axes}});
+  std::vector<int64_t> ascending = axes;
+  for (int64_t &axis : ascending)
+    axis = normalizeAxis(axis, builder_->rankOf(value_));
+  std::ranges::sort(ascending);
+  return apply(op, {}, {{"axes", ascending}});
 }
 
 Term Term::slice(int axis, int64_t start, int64_t extent) const {
+  axis = normalizeAxis(axis, builder_->rankOf(value_));
   Shape part = shape();
   std::vector<int64_t> starts(part.size());
   part[axis] = extent;
@@ -79,6 +86,22 @@ Term operator-(Term left, double right) {
 
 Term operator*(Term left, double right) {
   return left * left.number(right);
+}
+
+Term operator/(Term left, double right) {
+  return left / left.number(right);
+}
+
+Term operator+(double left, Term right) {
+  return right + left;
+}
+
+Term operator*(double left, Term right) {
+  return right * left;
+}
+
+Term operator/(double left, Term right) {
+  return right.number(left) / right;
 }
 
 Term operator-(double left, Term right) {

@@ -53,7 +53,11 @@ Term operator/(Term left, Term right);
 Term operator+(Term left, double right);
 Term operator-(Term left, double right);
 Term operator*(Term left, double right);
+Term operator/(Term left, double right);
+Term operator+(double left, Term right);
 Term operator-(double left, Term right);
+Term operator*(double left, Term right);
+Term operator/(double left, Term right);
 Term operator-(Term term);
 
 Term abs(Term x);

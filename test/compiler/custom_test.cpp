@@ -166,7 +166,7 @@ void writeByHalves(TileKernel &kernel) {
 }
 
 Terms byFormula(const Terms &x, const Attributes & /*attributes*/) {
-  return {x[0] + x[0]};
+  return {(1 + 4 * x[0]) / 2 - 1 / x[0].number(2)};
 }
 
 Terms byProduct(const Terms &x, const Attributes & /*attributes*/) {
@@ -178,7 +178,7 @@ Terms byProduct(const Terms &x, const Attributes & /*attributes*/) {
 void declareAll() {
   [[maybe_unused]] static const bool once = [] {
     const auto peaksByFormula = [](const Terms &x, const Attributes &) {
-      const Term peak = x[0].reduce("reduce_max", {1});
+      const Term peak = x[0].reduce("reduce_max", {-1});
       return Terms{x[0] - peak, peak};
     };
     for (const Operator &op :
@@ -196,11 +196,12 @@ void declareAll() {
   }();
 }
 
-ir::Graph imported(const std::string &graph) {
+ir::Graph imported(const std::string &graph, const onnx_io::InputShapes &most = {},
+                   const onnx_io::InputShapes &least = {}) {
   declareAll();
   const ScratchFolder folder;
   writeOnnx(R"(<ir_version: 8, opset_import: ["" : 17, "test" : 1]> g )" + graph, folder / "m.onnx");
-  return onnx_io::importModel(onnx_io::readModel(folder / "m.onnx"));
+  return onnx_io::importModel(onnx_io::readModel(folder / "m.onnx"), most, least);
 }
 
 /// Also checks it against the reference.
@@ -313,6 +314,17 @@ TEST_CASE("strided, transposing and indexed copies, parts and workspaces are rig
   });
 }
 
+TEST_CASE("only an elementwise operator takes a range of sizes", "[custom]") {
+  const auto ranged = [](const std::string &op) {
+    return imported("(float[n,3] x) => (float y) { d = test." + op + "(x) y = ReduceMin<axes = [0]>(d) }",
+                    {{"x", {8, 3}}}, {{"x", {1, 3}}});
+  };
+  const RunResult run = runArtifact(compile(ranged("Formula"), {}),
+                                    {{"x", Tensor::filled(DType::F32, {5, 3}, 2)}}, {.check = true});
+  checkClose(run.outputs.at("y"), Tensor::filled(DType::F32, {1, 3}, 4), 0);
+  checkFails(ErrorCode::DynamicShape, "buckets", [&] { ranged("Kernel"); });
+}
+
 TEST_CASE("an index out of range fails the run", "[custom]") {
   const ir::Graph graph = imported("(float[4,8] x, int32[1] i) => (float y) { y = test.Pairs(x, i) }");
   const Tensors inputs = {Tensor::filled(DType::F32, {4, 8}, 1), Tensor::filled(DType::I32, {1}, 3)};
@@ -325,7 +337,7 @@ TEST_CASE("a node must suit its prototype, and folds by its reference", "[custom
     return imported("(float[4,4] x) => (float y) { y = test.Turn" + call + " }");
   };
   checkFails(ErrorCode::BadParameter, "\"step\" is missing", [&] { turn("(x)"); });
-  checkFails(ErrorCode::BadParameter, "has the wrong type", [&] { turn("<step = 1.5>(x)"); });
+  checkFails(ErrorCode::BadParameter, "step: int", [&] { turn("<step = 1.5>(x)"); });
   checkFails(ErrorCode::BadParameter, "\"stride\"", [&] { turn("<step = 1, stride = 2>(x)"); });
   checkFails(ErrorCode::BadParameter, "2 operands", [&] { turn("<step = 1>(x, x)"); });
   const Artifact folded =
@@ -338,6 +350,9 @@ TEST_CASE("a plugin's own mistakes are named", "[custom]") {
   checkFails(ErrorCode::BadPlugin, "no other operator has", [] { declareOperator(turner()); });
   checkFails(ErrorCode::BadPlugin, "either a decomposition or a kernel",
              [] { declareOperator(doubler("None", {{}})); });
+  declareOperator(doubler("Liar", {{.decomposition = byProduct}}, {.elementwise = true}));
+  checkFails(ErrorCode::BadPlugin, "uses matmul",
+             [] { compile(imported("(float[4,4] x) => (float y) { y = test.Liar(x) }"), {}); });
   checkBrokenKernel("Idle", "copies nothing out", [](TileKernel &) {});
   checkBrokenKernel("Throws", "out of ideas", [](TileKernel &) { throw std::runtime_error("out of ideas"); });
   checkBrokenKernel("Unshared", "within `forEachTile`", [](TileKernel &kernel) {

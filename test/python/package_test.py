@@ -66,7 +66,7 @@ def test_a_missing_or_foreign_plugin_is_named(usr, plugins):
         return subprocess.run(command, cwd=plugins, capture_output=True, text=True).stderr
 
     assert "com.example.Snake; a --plugin can add it" in error("--plugin", "libembedding_bag.so")
-    assert "does not use NPUC_PLUGIN" in error("--plugin", next(usr.glob("lib/**/libnpuc.so")))
+    assert "is no plugin" in error("--plugin", next(usr.glob("lib/**/libnpuc.so")))
 
 
 def test_the_example_program_uses_the_installed_library(usr, examples, plugins, tmp_path):

@@ -19,6 +19,7 @@ const std::string kNormalizing = R"(aipp_op {
   aipp_mode: static
   input_format: RGB888_U8   # as a camera gives it
   csc_switch: false
+  matrix_r0c0: 256
   src_image_size_w: 7
   src_image_size_h: 5
   crop: true
@@ -113,6 +114,8 @@ TEST_CASE("atc's other flags and values are refused by name", "[atc]") {
        {"--op_select_implmode=high_precision", "--soc_version=Ascend310B1", "--precision_mode=force_fp32",
         "--output_type=INT4", "--input_format=NC1HWC0", "--log=loud", "--enable_small_channel=2"})
     checkRefused(project.atc({kShape, flag}), 2, "error[E400008]", flag);
+  checkRefused(project.atc({"--input_shpe", "x:1"}), 2, "error[E400008]", "did you mean '--input_shape'");
+  checkRefused({"compil"}, 2, "error[E400008]", "did you mean 'compile'");
   checkRefused({"--model=m.pb", "--framework=3", "--output=m"}, 2, "error[E400008]", "only ONNX");
   checkRefused(project.atc({kShape, "--input-shape", "x:1,3,2,2"}), 2, "error[E400008]", "excludes");
   checkRefused(project.atc({kShape, "--out_nodes=Relu_1:0"}), 1, "error[E200004]", "did you mean 'Relu_0:0'");
@@ -208,7 +211,7 @@ TEST_CASE("preprocessing that npuc would not do is refused by name", "[atc]") {
   refused("", "input_format is missing");
   refused(rgb + "aipp_mode: dynamic", "dynamic");
   refused(rgb + "csc_switch: true", "csc_switch");
-  refused(rgb + "matrix_r0c0: 256", "matrix_r0c0");
+  refused(rgb + "mean_chn0: 1", "mean_chn0");
   refused(rgb + "src_image_size_w: 9", "src_image_size_w is 9");
   refused(rgb + "crop: true crop_size_h: 3", "crop_size_h is 3");
   refused(rgb + "crop: true src_image_size_w: 5 load_start_pos_w: 2", "leaves an image of 5");

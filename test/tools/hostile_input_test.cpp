@@ -1,4 +1,4 @@
-// One case for each kind of fault that the fuzzers have found.
+// Files that no exporter writes. Each kind of fault that a fuzzer finds gets a case here.
 
 #include "base/files.h"
 #include "compiler/kernel/tile/parser.h"
@@ -45,8 +45,10 @@ TEST_CASE("a tensor file of a type that npuc lacks is refused", "[hostile]") {
   checkFails(ErrorCode::TypeMismatch, "STRING", [&] { onnx_io::readTensor(folder / "strings.pb"); });
 }
 
-TEST_CASE("text in UTF-16 is named as such", "[hostile]") {
+TEST_CASE("text may end its lines in any way, and UTF-16 is named as such", "[hostile]") {
   const ScratchFolder folder;
+  writeFile(folder / "old.txt", "\xEF\xBB\xBF# one\rtwo\r");
+  CHECK(readText(folder / "old.txt") == "# one\ntwo\n");
   writeFile(folder / "wide.json", std::string("\xFF\xFE{\0}\0", 6));
   checkFails(ErrorCode::Syntax, "not UTF-8", [&] { loadTarget(folder / "wide.json"); });
 }

@@ -126,6 +126,22 @@ const std::vector<AtcFlag> &atcFlags() {
   return all;
 }
 
+std::optional<std::string> adviceOnAtcFlag(const std::string &flag) {
+  static const std::map<std::string, std::string> advice = {
+      {"--mode", "npuc always compiles; 'npuc inspect --json' describes an artifact"},
+      {"--weight", "an ONNX model holds its weights"},
+      {"--op_select_implmode", "each operator has one implementation"},
+      {"--optypelist_for_implmode", "each operator has one implementation"},
+      {"--precision_mode_v2", "use --precision_mode"},
+      {"--modify_mixlist", "use --keep_dtype"},
+      {"--buffer_optimize", "see --disable and --fusion_switch_file"},
+      {"--disable_reuse_memory", "use --disable memory-reuse"},
+      {"--enable_single_stream", "use --disable streams"},
+      {"--aicore_num", "use --set cores=N"},
+      {"--input_shape_range", "give ranges in --input_shape, as in \"x:1~64,128\""}};
+  return advice.contains(flag) ? std::optional(advice.at(flag)) : std::nullopt;
+}
+
 bool isAtcCommandLine(const std::vector<std::string> &arguments) {
   const auto namesModel = [](Value argument) {
     return argument == "--model" || argument.starts_with("--model=");

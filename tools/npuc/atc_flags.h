@@ -17,6 +17,9 @@ struct AtcFlag {
 };
 const std::vector<AtcFlag> &atcFlags();
 
+/// What to do without one of atc's other flags. Nothing if the flag is not known to be atc's.
+std::optional<std::string> adviceOnAtcFlag(const std::string &flag);
+
 /// Whether it names a model as atc does, and no command.
 bool isAtcCommandLine(const std::vector<std::string> &arguments);
 

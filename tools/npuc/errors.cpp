@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "tools/npuc/commands.h"
 
@@ -13,7 +14,7 @@ std::string errorsCommand(const ErrorsArguments &arguments) {
   Table table({"code", "name", "meaning"});
   std::string markdown;
   for (const std::vector<std::string> &row : rows) {
-    if (!row.front().ends_with(arguments.code))
+    if (!lowerCase(row.front()).ends_with(lowerCase(arguments.code)))
       continue;
     table.addRow(row);
     markdown += "| " + join(row, " | ") + " |\n";

@@ -326,6 +326,31 @@ CommandHelp describe(const CLI::App &app) {
   return command;
 }
 
+/// The innermost command that was named, and the words that name it.
+std::pair<const CLI::App *, std::string> chosenCommand(const CLI::App &app) {
+  if (app.get_subcommands().empty())
+    return {&app, app.get_name()};
+  const auto [command, words] = chosenCommand(*app.get_subcommands().front());
+  return {command, app.get_name() + " " + words};
+}
+
+std::string explainUnexpected(const CLI::App &app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  const auto flag =
+      std::ranges::find_if(extras, [](const std::string &word) { return word.starts_with('-'); });
+  const std::string &unexpected = flag == extras.end() ? extras.at(0) : *flag;
+  const std::string name = unexpected.substr(0, unexpected.find('='));
+  if (const std::optional<std::string> advice = adviceOnAtcFlag(name))
+    return fmt::format("atc's {} is not supported: {}", unexpected, *advice);
+  const CommandHelp help = describe(*chosenCommand(app).first);
+  std::vector<std::string> known;
+  for (const CommandHelp::Flag &other : help.flags)
+    known.push_back(other.names.back());
+  for (const CommandHelp &verb : help.commands)
+    known.push_back(verb.name);
+  return fmt::format("{} was not expected{}", unexpected, suggestion(name, known));
+}
+
 } // namespace
 
 std::optional<Request> parseCommandLine(std::vector<std::string> arguments, std::ostream &out) {
@@ -340,7 +365,10 @@ std::optional<Request> parseCommandLine(std::vector<std::string> arguments, std:
     app->exit(helpOrVersion, out);
     return std::nullopt;
   } catch (const CLI::ParseError &error) {
-    fail(ErrorCode::Usage, "{}; see 'npuc --help'", printable(error.what()));
+    // An unknown flag is the cause of whatever its value then upsets.
+    const bool isUnexpected = !app->remaining(true).empty();
+    fail(ErrorCode::Usage, "{}\n  see '{} --help'",
+         printable(isUnexpected ? explainUnexpected(*app) : error.what()), chosenCommand(*app).second);
   }
   if (app->get_subcommands().empty())
     fail(ErrorCode::Usage, "no command was given\n\n{}", trim(app->help()));

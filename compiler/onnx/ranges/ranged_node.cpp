@@ -1,6 +1,9 @@
 #include "compiler/onnx/ranges/ranged_node.h"
 
 #include "compiler/onnx/ranges/propagation.h"
+#include "compiler/ops/registry.h"
+
+#include <algorithm>
 
 namespace npuc::onnx_io {
 namespace {
@@ -24,7 +27,9 @@ std::string withAdvice(const Padding &padding, const std::string &reason) {
 ValueId applyRule(const std::string &op, const RangedNode &node) {
   if (rules().contains(op))
     return rules().at(op)(node);
-  node.requireUnpaddedFrom(0);
+  const auto custom = std::ranges::find(ops::addedOps(), op, &ir::OpDef::name);
+  if (custom == ops::addedOps().end() || custom->pattern != ir::Pattern::Elementwise)
+    node.requireUnpaddedFrom(0);
   return node.propagate();
 }
 
