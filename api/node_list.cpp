@@ -8,9 +8,17 @@
 namespace npuc {
 namespace {
 
+std::string quotedNameIn(const std::string &line) {
+  Scanner scanner(line);
+  std::string name = scanner.quoted();
+  if (!scanner.atEnd())
+    fail(ErrorCode::Syntax, "more follows the name {}; put one name on each line", quote(name));
+  return name;
+}
+
 std::string nameIn(const std::string &line) {
   if (trim(line).starts_with('"'))
-    return Scanner(line).quoted();
+    return quotedNameIn(line);
   const std::string name = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
   return name.starts_with('#') ? "" : name;
 }
@@ -18,7 +26,6 @@ std::string nameIn(const std::string &line) {
 } // namespace
 
 std::vector<std::string> readNodeList(const std::string &path) {
-
   std::vector<std::string> names;
   for (const std::string &line : split(readText(path), '\n'))
     names.push_back(withContext([&] { return path; }, [&] { return nameIn(line); }));

@@ -35,24 +35,45 @@ Run summarize(const Artifact &plan, RunResult result) {
   return run;
 }
 
+/// Each call of the library is a job of its own, as a command is.
+template <typename Body>
+auto asJob(Body body) {
+  forgetNotes();
+  return withErrorCodes(body);
+}
+
+BucketSet compilePlans(const std::filesystem::path &onnxFile, const Settings &settings) {
+  CompileOptions options = readOptions(settings);
+  if (asksForBuckets(settings))
+    return importAndCompileBuckets(onnxFile, settings, std::move(options));
+  ir::Graph graph = importGraph(onnxFile, settings, options);
+  return BucketSet::of(compile(std::move(graph), options));
+}
+
+Run runPlans(const BucketSet &plans, const NamedTensors &inputs, const RunSettings &settings) {
+  const sim::DeviceOptions options{.values = !settings.timingOnly, .check = settings.check};
+  if (plans.isSinglePlan()) {
+    const Artifact &plan = plans.buckets.front().plan;
+    return summarize(plan, runArtifact(plan, inputs, options));
+  }
+  const BucketRun ran = runBuckets(plans, inputs, options);
+  return summarize(reportedPlan(plans, ran), ran.result);
+}
+
 } // namespace
 
 Model::Model(BucketSet plans) : plans_(std::make_shared<const BucketSet>(std::move(plans))) {}
 
 Model Model::compile(const std::filesystem::path &onnxFile, const Settings &settings) {
-  CompileOptions options = readOptions(settings);
-  if (asksForBuckets(settings))
-    return Model(importAndCompileBuckets(onnxFile, settings, std::move(options)));
-  ir::Graph graph = importGraph(onnxFile, settings, options);
-  return Model(BucketSet::of(npuc::compile(std::move(graph), options)));
+  return asJob([&] { return Model(compilePlans(onnxFile, settings)); });
 }
 
 Model Model::load(const std::filesystem::path &artifactFile) {
-  return Model(loadBuckets(artifactFile, checkCpuCall));
+  return asJob([&] { return Model(loadBuckets(artifactFile, checkCpuCall)); });
 }
 
 void Model::save(const std::filesystem::path &artifactFile) const {
-  saveBuckets(*plans_, artifactFile);
+  asJob([&] { saveBuckets(*plans_, artifactFile); });
 }
 
 std::vector<PortInfo> Model::inputs() const {
@@ -64,13 +85,7 @@ std::vector<PortInfo> Model::outputs() const {
 }
 
 Run Model::run(const NamedTensors &inputs, const RunSettings &settings) const {
-  const sim::DeviceOptions options{.values = !settings.timingOnly, .check = settings.check};
-  if (plans_->isSinglePlan()) {
-    const Artifact &plan = plans_->buckets.front().plan;
-    return summarize(plan, runArtifact(plan, inputs, options));
-  }
-  const BucketRun ran = runBuckets(*plans_, inputs, options);
-  return summarize(reportedPlan(*plans_, ran), ran.result);
+  return asJob([&] { return runPlans(*plans_, inputs, settings); });
 }
 
 } // namespace npuc

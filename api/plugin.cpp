@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "compiler/custom/declare.h"
+#include "compiler/custom/guarded.h"
 
 #include <dlfcn.h>
 
@@ -12,6 +13,8 @@ namespace npuc {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char *kOwnVersion = NPUC_VERSION "+" NPUC_HEADERS_HASH;
 
 std::vector<fs::path> librariesAt(const fs::path &path) {
   std::error_code status;
@@ -58,10 +61,10 @@ void load(const fs::path &path) {
   if (loaded.contains(library))
     return;
   const std::string version = entryPoint<const char *()>(library, "Version", path)();
-  if (version != NPUC_VERSION)
+  if (version != kOwnVersion)
     fail(ErrorCode::UnsupportedVersion,
          "the plugin '{}' was built against npuc {}; build it again against {}", path.string(),
-         printable(version), NPUC_VERSION);
+         printable(version), kOwnVersion);
   custom::guarded("the plugin " + path.string(), entryPoint<void()>(library, "Declare", path));
   loaded.insert(library);
 }

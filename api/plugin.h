@@ -4,7 +4,7 @@
 
 #include "api/version.h"
 #include "base/error.h"
-#include "compiler/custom/tile_kernel.h"
+#include "compiler/kernel/hand_written/tile_kernel.h"
 
 #include <filesystem>
 
@@ -18,8 +18,9 @@ void loadPlugins(const std::filesystem::path &path);
 } // namespace npuc
 
 /// Starts the function that declares a plugin's operators: `NPUC_PLUGIN() { npuc::declareOperator(...); }`
+/// A plugin holds the layouts of what the headers declare, so the build adds their hash to the version.
 #define NPUC_PLUGIN()                                                                                        \
   extern "C" __attribute__((visibility("default"))) const char *npucPluginVersion() {                        \
-    return NPUC_VERSION;                                                                                     \
+    return NPUC_VERSION "+@headers_hash@";                                                                   \
   }                                                                                                          \
   extern "C" __attribute__((visibility("default"))) void npucPluginDeclare()

@@ -44,8 +44,11 @@ std::string findValue(const OnnxModel &model, const std::string &wanted, const c
         return node.outputs[index];
     }
   }
-  fail(ErrorCode::UnknownName, "the model has no value {} {}{}", quote(wanted), purpose,
-       suggestion(wanted, known));
+  const auto node = std::ranges::find(model.nodes, wanted, &onnx_io::OnnxNode::name);
+  const std::string hint = node == model.nodes.end()
+                               ? suggestion(wanted, known)
+                               : "; that is a node, whose outputs are: " + printable(join(node->outputs));
+  fail(ErrorCode::UnknownName, "the model has no value {} {}{}", quote(wanted), purpose, hint);
 }
 
 OnnxModel readCutModel(const std::filesystem::path &path, const Settings &settings, CompileOptions &options) {
@@ -53,10 +56,11 @@ OnnxModel readCutModel(const std::filesystem::path &path, const Settings &settin
   fusion::findOnnxNodes(model, options.rules);
   if (!settings.outputs.empty())
     model.outputs.clear();
-  for (const std::string &wanted : settings.outputs)
-    if (const std::string output = findValue(model, wanted, "to cut at");
-        std::ranges::count(model.outputs, output) == 0)
+  for (const std::string &wanted : settings.outputs) {
+    const std::string output = findValue(model, wanted, "to cut at");
+    if (std::ranges::count(model.outputs, output) == 0)
       model.outputs.push_back(output);
+  }
   return model;
 }
 
@@ -80,16 +84,15 @@ PortTypes readTypes(const std::vector<std::string> &entries, const OnnxModel &mo
 Interface interfaceOf(const Settings &settings, const OnnxModel &model) {
   if (!settings.inputFormat.empty() && settings.inputFormat != "NCHW" && settings.inputFormat != "NHWC")
     fail(ErrorCode::Usage, "the input format is NCHW or NHWC, not {}", quote(settings.inputFormat));
-  Interface interface {
-    .inputs = readTypes(settings.inputTypes, model), .outputs = readTypes(settings.outputTypes, model)
-  };
+  Interface wanted{.inputs = readTypes(settings.inputTypes, model),
+                   .outputs = readTypes(settings.outputTypes, model)};
   if (!settings.inputFormat.empty())
-    interface.channelAxis = settings.inputFormat == "NCHW" ? 1 : 3;
+    wanted.channelAxis = settings.inputFormat == "NCHW" ? 1 : 3;
   if (const std::string &file = settings.preprocessFile; !file.empty()) {
     const std::string text = readText(file);
-    interface.images = withContext([&] { return file; }, [&] { return aipp::parseConfig(text); });
+    wanted.images = withContext([&] { return file; }, [&] { return aipp::parseConfig(text); });
   }
-  return interface;
+  return wanted;
 }
 
 onnx_io::BucketFlags bucketFlagsOf(const Settings &settings) {

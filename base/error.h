@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <exception>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,6 +55,20 @@ decltype(auto) withContext(Describe &&describe, Body &&body) {
   } catch (Error &error) {
     error.addContext(std::forward<Describe>(describe)());
     throw;
+  }
+}
+
+/// Runs `body` for a user, who is to see no other exception than `Error`.
+template <typename Body>
+decltype(auto) withErrorCodes(Body &&body) {
+  try {
+    return std::forward<Body>(body)();
+  } catch (const Error &) {
+    throw;
+  } catch (const std::bad_alloc &) {
+    fail(ErrorCode::OutOfMemory, "the host is out of memory");
+  } catch (const std::exception &other) {
+    fail(ErrorCode::Internal, "internal error: {}", other.what());
   }
 }
 

@@ -82,7 +82,12 @@ void writeFile(const std::filesystem::path &path, const std::vector<std::string_
   if (std::error_code absent; std::filesystem::is_other(path, absent))
     return writeInPlace(path, pieces);
 
-  auto temporary = llvm::sys::fs::TempFile::create((path.parent_path() / ".npuc-%%%%%%%%.tmp").string());
+  // Renaming over a link would replace it, and leave its file stale.
+  std::error_code unresolved;
+  const std::filesystem::path place = std::filesystem::weakly_canonical(path, unresolved);
+  if (unresolved)
+    failToWrite(path, unresolved.message());
+  auto temporary = llvm::sys::fs::TempFile::create((place.parent_path() / ".npuc-%%%%%%%%.tmp").string());
   if (!temporary)
     failToWrite(path, llvm::toString(temporary.takeError()));
   llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
@@ -90,7 +95,7 @@ void writeFile(const std::filesystem::path &path, const std::vector<std::string_
     llvm::consumeError(temporary->discard());
     failToWrite(path, status.message());
   }
-  if (llvm::Error status = temporary->keep(path.string()))
+  if (llvm::Error status = temporary->keep(place.string()))
     failToWrite(path, llvm::toString(std::move(status)));
 }
 

@@ -8,6 +8,9 @@
 namespace npuc {
 namespace {
 
+static_assert(std::ranges::all_of(kLimits,
+                                  [](const LimitInfo &info) { return &infoOn(info.limit) == &info; }));
+
 constinit std::array<int64_t, kLimits.size()> current = [] {
   std::array<int64_t, kLimits.size()> defaults{};
   std::ranges::transform(kLimits, defaults.begin(), &LimitInfo::byDefault);
@@ -17,6 +20,9 @@ constinit std::array<int64_t, kLimits.size()> current = [] {
 } // namespace
 
 void setLimit(Limit limit, int64_t most) {
+  const LimitInfo &info = infoOn(limit);
+  if (most < 1 || most > info.highest)
+    fail(ErrorCode::Usage, "{} takes 1 to {}, not {}", info.flag, info.highest, most);
   current[static_cast<int>(limit)] = most;
 }
 
@@ -27,12 +33,19 @@ int64_t limitOn(Limit limit) {
 void requireWithin(Limit limit, int64_t amount) {
   if (amount <= limitOn(limit))
     return;
-  const LimitInfo &info = kLimits[static_cast<int>(limit)];
+  const LimitInfo &info = infoOn(limit);
   const auto shown = [&](int64_t value) {
     return info.isInBytes() ? humanBytes(value) : std::to_string(value);
   };
-  fail(ErrorCode::PastLimit, "the limit on {} is {}, and this needs at least {}; {} raises it", info.bounds,
-       shown(limitOn(limit)), shown(amount), info.flag);
+  const std::string wayOut = amount <= info.highest ? fmt::format("; {} raises it", info.flag) : "";
+  fail(ErrorCode::PastLimit, "the limit on {} is {}, and this needs at least {}{}", info.bounds,
+       shown(limitOn(limit)), shown(amount), wayOut);
+}
+
+int64_t tableSize(const Shape &shape) {
+  const int64_t elements = elementCount(shape);
+  requireWithin(Limit::TensorBytes, elements * int64_t{sizeof(double)});
+  return elements;
 }
 
 } // namespace npuc

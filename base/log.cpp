@@ -18,6 +18,9 @@ spdlog::logger &logger() {
   return *instance;
 }
 
+std::mutex notesMutex;
+std::set<std::string> shownNotes;
+
 } // namespace
 
 void setLogLevel(LogLevel level) {
@@ -30,12 +33,14 @@ void logProgress(std::string_view message) {
 }
 
 void logNote(std::string_view message) {
-  // Many nodes or samples may give cause for the same note.
-  static std::mutex mutex;
-  static std::set<std::string> shown;
-  const std::lock_guard lock(mutex);
-  if (shown.emplace(message).second)
+  const std::lock_guard lock(notesMutex);
+  if (shownNotes.emplace(message).second)
     logger().info("note: {}", message);
+}
+
+void forgetNotes() {
+  const std::lock_guard lock(notesMutex);
+  shownNotes.clear();
 }
 
 } // namespace npuc

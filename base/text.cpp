@@ -39,6 +39,10 @@ std::string trim(std::string_view text) {
   return llvm::StringRef(text).trim().str();
 }
 
+std::string lowerCase(std::string_view text) {
+  return llvm::StringRef(text).lower();
+}
+
 std::optional<int64_t> parseInteger(std::string_view text) {
   int64_t value = 0;
   if (llvm::StringRef(text).trim().getAsInteger(10, value))
@@ -77,8 +81,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string> &kn
   const std::string *closest = nullptr;
   unsigned least = 2 + word.size() / 4;
   for (const std::string &candidate : known) {
-    const std::string lower = llvm::StringRef(candidate).lower();
-    const unsigned distance = llvm::StringRef(lower).edit_distance(llvm::StringRef(word).lower());
+    const unsigned distance = llvm::StringRef(lowerCase(candidate)).edit_distance(lowerCase(word));
     if (distance < least) {
       least = distance;
       closest = &candidate;

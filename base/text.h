@@ -11,6 +11,8 @@ namespace npuc {
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string> &parts, std::string_view separator = ", ");
 std::string trim(std::string_view text);
+/// Of its ASCII letters.
+std::string lowerCase(std::string_view text);
 std::optional<int64_t> parseInteger(std::string_view text);
 
 /// In double quotes, with quotes, backslashes and control characters escaped as Scanner reads them.

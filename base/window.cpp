@@ -32,6 +32,8 @@ int64_t Window::outputExtent(int64_t input) const {
 std::vector<Window> windowsOf(const Attributes &attributes) {
   const size_t rank = attributes.integers("kernel").size();
   const auto &kernel = checkedList(attributes, "kernel", rank, 1);
+  // Taps are numbered, and so must be countable.
+  elementCount(kernel);
   const auto &strides = checkedList(attributes, "strides", rank, 1);
   const auto &dilations = checkedList(attributes, "dilations", rank, 1);
   const auto &pads = checkedList(attributes, "pads", 2 * rank, 0);

@@ -1,8 +1,5 @@
-# npuc_public_headers(ROOT HEADER...)
-#
-# Copies the headers, and all that they include, to ROOT/npuc. Those of api/ land at its top and the rest
-# in detail/, so that a user's own base/ or compiler/ folder is never shadowed.
-function(npuc_public_headers root)
+# Sets RESULT to the headers, and all that they include.
+function(npuc_header_closure result)
   set(pending ${ARGN})
   set(done "")
   while(pending)
@@ -11,15 +8,35 @@ function(npuc_public_headers root)
       continue()
     endif()
     list(APPEND done ${header})
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)
     string(REGEX MATCHALL "#include \"[^\"]+" includes "${text}")
     list(TRANSFORM includes REPLACE "#include \"" "")
     list(APPEND pending ${includes})
+  endwhile()
+  set(${result} ${done} PARENT_SCOPE)
+endfunction()
 
+# npuc_public_headers(ROOT HEADER...)
+#
+# Copies the headers, and all that they include, to ROOT/npuc. Those of api/ land at its top and the rest
+# in detail/, so that a user's own base/ or compiler/ folder is never shadowed. Sets NPUC_HEADERS_HASH.
+function(npuc_public_headers root)
+  npuc_header_closure(headers ${ARGN})
+  set(hash "")
+  foreach(header IN LISTS headers)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+    file(SHA256 ${PROJECT_SOURCE_DIR}/${header} own)
+    string(SHA256 hash "${hash}${own}")
+  endforeach()
+  string(SUBSTRING ${hash} 0 8 hash)
+  set(NPUC_HEADERS_HASH ${hash} PARENT_SCOPE)
+
+  foreach(header IN LISTS headers)
+    file(READ ${PROJECT_SOURCE_DIR}/${header} text)
+    string(REPLACE "@headers_hash@" ${hash} text "${text}")
     string(REPLACE "#include \"" "#include \"npuc/detail/" text "${text}")
     string(REPLACE "npuc/detail/api/" "npuc/" text "${text}")
     string(REPLACE "detail/api/" "" place "detail/${header}")
     file(CONFIGURE OUTPUT ${root}/npuc/${place} CONTENT "@text@" @ONLY)
-  endwhile()
+  endforeach()
 endfunction()

@@ -5,6 +5,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/public_headers.cmake)
 
 set(NPUC_PUBLIC_ROOT ${PROJECT_BINARY_DIR}/include/public)
 npuc_public_headers(${NPUC_PUBLIC_ROOT} api/npuc.h api/plugin.h)
+target_compile_definitions(npuc_api PRIVATE NPUC_HEADERS_HASH="${NPUC_HEADERS_HASH}")
 
 # npuc::plugin is headers alone: a plugin finds npuc's functions in whatever loads it.
 add_library(npuc_plugin INTERFACE)

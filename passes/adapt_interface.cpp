@@ -54,9 +54,11 @@ public:
     for (const ir::Node &old : graph_.nodes)
       if (!declaresInput(old))
         rewriter_.append(old, withSwappedWeights(old, rewriter_.translate(old)));
-    auto output = graph_.outputs.begin();
+    // `finish` goes through the outputs in order.
+    int position = 0;
     ir::Graph adapted = std::move(rewriter_).finish([&](ValueId value, const ir::Type &own) {
-      return convertOutput(value, typeFor(interface_.outputs, (output++)->name, own.dtype));
+      const std::string &port = graph_.outputs[position++].name;
+      return convertOutput(value, typeFor(interface_.outputs, port, own.dtype));
     });
     // Nothing reads these, so they would have gone as dead code.
     for (int index = 0; index < count(graph_.inputs); ++index)
@@ -80,12 +82,15 @@ private:
 
   ValueId inputFor(const aipp::Preprocessing &steps) const {
     const int64_t position = steps.inputName.empty()
-                                 ? steps.inputPosition
+                                 ? steps.inputPosition.value_or(0)
                                  : std::ranges::find(inputNames_, steps.inputName) - inputNames_.begin();
     if (position >= count(inputNames_))
       fail(ErrorCode::BadPreprocessing, "the model has no input {} to preprocess; its inputs are: {}",
            steps.inputName.empty() ? std::to_string(position) : quote(steps.inputName),
            printable(join(inputNames_)));
+    if (steps.inputPosition.value_or(position) != position)
+      fail(ErrorCode::BadPreprocessing, "related_input_rank is {}, and {} is input {}", *steps.inputPosition,
+           quote(steps.inputName), position);
     return graph_.inputs[position];
   }
 

@@ -1,8 +1,9 @@
 #include "passes/implement_custom.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "base/verdict.h"
-#include "compiler/custom/declare.h"
+#include "compiler/custom/node.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/kernel/tuner.h"
 #include "compiler/ops/rewriter.h"
@@ -10,6 +11,19 @@
 
 namespace npuc {
 namespace {
+
+/// Passes reshape and slice an elementwise node, and its formula must then mean the same.
+void requireElementwise(const ir::Graph &parts, const std::string &whole) {
+  for (const ir::Node &part : parts.nodes) {
+    if (part.op->pattern != ir::Pattern::Elementwise)
+      fail(ErrorCode::BadPlugin, "{} is declared elementwise, and its decomposition uses {}", whole,
+           part.op->name);
+    for (const ir::ValueId input : part.inputs)
+      if (parts.values[input].constant && elementCount(parts.typeOf(input).shape) > 1)
+        fail(ErrorCode::BadPlugin, "{} is declared elementwise, and its decomposition uses a table, {}",
+             whole, toString(parts.typeOf(input)));
+  }
+}
 
 Verdict isOneVectorKernel(const ir::Graph &graph, ir::Node node, const Target &target) {
   ir::Graph region;
@@ -21,18 +35,19 @@ Verdict isOneVectorKernel(const ir::Graph &graph, ir::Node node, const Target &t
   region.outputs.push_back({{}, results.front()});
   const ir::OpDef &whole = *region.nodes.front().op;
   // Tables of constants may be made in any way.
-  for (const ir::Node &part : foldConstants(ops::decomposeAll(region)).nodes) {
-    if (whole.pattern == ir::Pattern::Elementwise && part.op->pattern != ir::Pattern::Elementwise)
-      fail(ErrorCode::BadPlugin, "{} is declared elementwise, and its decomposition uses {}", whole.name,
-           part.op->name);
+  const ir::Graph parts = foldConstants(ops::decomposeAll(region));
+  if (whole.pattern == ir::Pattern::Elementwise)
+    requireElementwise(parts, whole.name);
+  for (const ir::Node &part : parts.nodes)
     if (part.op->pattern == ir::Pattern::Contraction || part.op->pattern == ir::Pattern::Window)
       return Verdict::refuse(part.op->name + " needs a format of its own");
-  }
   try {
     const flow::Work work = flow::workOf(region, target);
     for (const flow::Flow &flow : work.flows)
       std::ignore = Tuner(work, flow, target);
   } catch (const Error &error) {
+    if (error.code() == ErrorCode::Internal)
+      throw;
     return Verdict::refuse(error.message());
   }
   return Verdict::allow();

@@ -1,13 +1,13 @@
 #include "passes/memory_report.h"
 
 #include "base/arithmetic.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "compiler/memory/planner.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/raw_ostream.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -107,7 +107,6 @@ std::string memoryAsText(const Artifact &artifact) {
 }
 
 std::string memoryAsJson(const Artifact &artifact) {
-  using Json = nlohmann::ordered_json;
   Json plan = {{"arena_bytes", artifact.arenaBytes},     {"lower_bound_bytes", artifact.lowerBoundBytes},
                {"weight_bytes", artifact.weightBytes()}, {"bytes_without_reuse", bytesWithoutReuse(artifact)},
                {"peak_kernel", peakKernel(artifact)},    {"buffers", Json::array()}};

@@ -63,8 +63,8 @@ void execute(const CpuProgram &program, const std::vector<sim::Argument> &argume
     operands.reserve(call.operands.size());
     for (const int operand : call.operands)
       operands.push_back(values[operand]);
-    values.push_back(
-        host::findReference(call.op)({operands, call.attributes, call.result.dtype, call.result.shape}));
+    values.push_back(host::apply(host::findReference(call.op),
+                                 {operands, call.attributes, call.result.dtype, call.result.shape}));
   }
   for (const int result : program.results)
     write(values[result], program.typeOf(result).format, *argument++);

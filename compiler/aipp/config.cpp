@@ -44,20 +44,21 @@ void requireSupported(const schema::Op &op) {
 
 Preprocessing read(const schema::Op &op) {
   requireSupported(op);
-  Preprocessing read{.inputName = op.related_input_name(),
-                     .inputPosition = op.related_input_rank(),
-                     .imageSize = {op.src_image_size_h(), op.src_image_size_w()},
-                     .crops = op.crop(),
-                     .cropStart = {op.load_start_pos_h(), op.load_start_pos_w()},
-                     .cropSize = {op.crop_size_h(), op.crop_size_w()},
-                     .swapsRedAndBlue = op.rbuv_swap_switch(),
-                     .offsets = {op.mean_chn_0() + op.min_chn_0(), op.mean_chn_1() + op.min_chn_1(),
-                                 op.mean_chn_2() + op.min_chn_2()},
-                     .scales = {op.var_reci_chn_0(), op.var_reci_chn_1(), op.var_reci_chn_2()}};
+  Preprocessing steps{.inputName = op.related_input_name(),
+                      .imageSize = {op.src_image_size_h(), op.src_image_size_w()},
+                      .crops = op.crop(),
+                      .cropStart = {op.load_start_pos_h(), op.load_start_pos_w()},
+                      .cropSize = {op.crop_size_h(), op.crop_size_w()},
+                      .swapsRedAndBlue = op.rbuv_swap_switch(),
+                      .offsets = {op.mean_chn_0() + op.min_chn_0(), op.mean_chn_1() + op.min_chn_1(),
+                                  op.mean_chn_2() + op.min_chn_2()},
+                      .scales = {op.var_reci_chn_0(), op.var_reci_chn_1(), op.var_reci_chn_2()}};
+  if (op.has_related_input_rank())
+    steps.inputPosition = op.related_input_rank();
   for (int channel = 0; channel < kChannels; ++channel)
-    if (!std::isfinite(read.offsets[channel] * read.scales[channel]))
+    if (!std::isfinite(steps.offsets[channel] * steps.scales[channel]))
       fail(ErrorCode::BadPreprocessing, "the numbers of channel {} are not finite", channel);
-  return read;
+  return steps;
 }
 
 } // namespace

@@ -14,9 +14,9 @@ constexpr int64_t kChannels = 3;
 struct Preprocessing {
   using Pair = std::array<int64_t, 2>;
 
-  /// By its name if that is given, and otherwise by its position.
+  /// With neither, it is the first.
   std::string inputName;
-  int64_t inputPosition = 0;
+  std::optional<int64_t> inputPosition;
   /// A size of zero is the model's.
   Pair imageSize{};
   bool crops = false;

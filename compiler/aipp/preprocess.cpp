@@ -16,16 +16,21 @@ Pair sizeOf(const ir::Type &input, int channelAxis) {
   return {input.shape[rows], input.shape[rows + 1]};
 }
 
+/// The one that is given, or else the one that holds three channels.
+int channelAxisOf(const ir::Type &input, std::optional<int> given) {
+  for (const int axis : {1, 3})
+    if (given.value_or(axis) == axis && input.rank() == kRank && input.shape[axis] == kChannels &&
+        isFloat(input.dtype))
+      return axis;
+  const char *format = given == 1 ? "NCHW" : "NHWC";
+  fail(ErrorCode::BadPreprocessing, "the input is {}, which is not floats in {} with 3 channels",
+       toString(input), given ? format : "NCHW or NHWC");
+}
+
 } // namespace
 
 Fit fit(const Preprocessing &steps, const ir::Type &wanted, std::optional<int> channelAxis) {
-  const int axis = channelAxis.value_or(wanted.rank() == kRank && wanted.shape[1] != kChannels ? 3 : 1);
-  if (wanted.rank() != kRank || wanted.shape[axis] != kChannels || !isFloat(wanted.dtype))
-    fail(ErrorCode::BadPreprocessing, "the input is {}, which is not floats in {} with 3 channels",
-         toString(wanted),
-         !channelAxis ? "NCHW or NHWC"
-         : axis == 1  ? "NCHW"
-                      : "NHWC");
+  const int axis = channelAxisOf(wanted, channelAxis);
   const Pair size = sizeOf(wanted, axis);
   Pair image = steps.imageSize;
   for (const int side : {0, 1}) {

@@ -5,12 +5,13 @@
 
 namespace npuc::aipp {
 
-/// The type of the image that becomes an input of the type `wanted`, and the axis of that input's
-/// channels. Fails if the two do not suit each other.
 struct Fit {
   ir::Type image;
+  /// Of the model's input.
   int channelAxis;
 };
+
+/// The image that becomes an input of the type `wanted`. Fails if the steps do not suit that input.
 Fit fit(const Preprocessing &steps, const ir::Type &wanted, std::optional<int> channelAxis);
 
 /// Ordinary nodes, which fuse as any do.

@@ -1,6 +1,7 @@
 #include "compiler/ir/graph.h"
 
 #include "base/arithmetic.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "compiler/ir/op_def.h"
 
@@ -37,6 +38,7 @@ ValueId Graph::addConstant(const Tensor &logical, const Format &format, std::str
 }
 
 const Node &Graph::addNode(Node node) {
+  requireWithin(Limit::Nodes, count(nodes) + 1);
   node.outputs.clear();
   for (Type &type : inferTypes(*this, node)) {
     node.outputs.push_back(count(values));

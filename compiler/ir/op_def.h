@@ -74,6 +74,11 @@ struct OpDef {
   /// For a composite: its meaning in other operators. Nothing if this node is a primitive.
   std::optional<ValueId> (*decompose)(ops::Builder &builder, const Node &node) = nullptr;
 
+  /// The results, computed on the host. Null means the runtime's reference of this name, or else the
+  /// decomposition.
+  std::vector<Tensor> (*evaluate)(const Graph &graph, const Node &node,
+                                  const std::vector<Tensor> &inputs) = nullptr;
+
   /// The vector instruction of an elementwise primitive, or the one that a reduction or window
   /// combines with.
   std::optional<isa::Opcode> instruction;

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/convolve.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -159,7 +160,7 @@ ValueId col2Im(NodeContext &node) {
     fail(ErrorCode::ShapeMismatch, "{} does not hold {} blocks of {}", toString(columns), toString(positions),
          toString(block));
 
-  std::vector<float> identity(elementCount({taps, taps}));
+  std::vector<float> identity(tableSize({taps, taps}));
   for (int64_t tap = 0; tap < taps; ++tap)
     identity[tap * taps + tap] = 1;
   const DType dtype = isFloat(columns.dtype) ? columns.dtype : DType::F32;

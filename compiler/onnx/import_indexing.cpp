@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/onnx/scatter.h"
 #include "compiler/ops/inference.h"
@@ -30,7 +31,6 @@ ValueId fromStart(ops::Builder &builder, ValueId indices, int64_t extent) {
 
 /// The same, after checking whatever is known of them.
 ValueId checkedFromStart(ImportBuilder &builder, ValueId indices, int64_t extent) {
-
   if (const std::optional<Tensor> known = builder.evaluate(indices))
     for (const int64_t index : known->values<int64_t>())
       if (index < -extent || index >= extent)
@@ -40,7 +40,7 @@ ValueId checkedFromStart(ImportBuilder &builder, ValueId indices, int64_t extent
 
 /// A constant of `shape` whose element at index i is `i . strides`.
 ValueId offsetsOver(ops::Builder &builder, const Shape &shape, const Strides &strides) {
-  Integers offsets(elementCount(shape));
+  Integers offsets(tableSize(shape));
   Integers index(shape.size());
   for (int64_t &offset : offsets) {
     offset = offsetOf(index, strides);

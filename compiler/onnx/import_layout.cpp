@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/node_context.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -74,9 +75,9 @@ ValueId padWithCopies(ops::Builder &builder, ValueId value, const std::string &m
   const auto border = [&](int64_t start, int64_t width) {
     if (width > INT32_MAX || (width > 0 && extent == 0))
       fail(ErrorCode::BadParameter, "an extent of {} cannot be padded by {} copies", extent, width);
-    Integers positions;
+    Integers positions(tableSize({std::max<int64_t>(width, 0)}));
     for (int64_t index = 0; index < width; ++index)
-      positions.push_back(copiedPosition(mode, start + index, extent));
+      positions[index] = copiedPosition(mode, start + index, extent);
     return takeAlong(builder, value, axis, positions);
   };
   return concatenated(builder, {border(-before, before), value, border(extent, after)}, axis);
@@ -166,10 +167,11 @@ ValueId trilu(NodeContext &node) {
   const bool upper = node.integer("upper", 1) != 0;
   const int64_t diagonal = node.hasInput(1) ? node.constantScalar<int64_t>(1) : 0;
   const Shape matrix(type.shape.end() - 2, type.shape.end());
-  Integers kept;
-  for (int64_t row = 0; row < matrix[0]; ++row)
-    for (int64_t column = 0; column < matrix[1]; ++column)
-      kept.push_back((upper ? column - row >= diagonal : column - row <= diagonal) ? 1 : 0);
+  Integers kept(tableSize(matrix));
+  for (int64_t index = 0; index < std::ssize(kept); ++index) {
+    const int64_t aboveMain = index % matrix[1] - index / matrix[1];
+    kept[index] = (upper ? aboveMain >= diagonal : aboveMain <= diagonal) ? 1 : 0;
+  }
   const ValueId mask = builder.constant(Tensor::from(DType::Bool, matrix, kept));
   return builder.broadcasting("select", {mask, node.input(0), builder.scalar(node.input(0), 0)});
 }

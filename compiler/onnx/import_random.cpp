@@ -2,6 +2,7 @@
 // them, and it is drawn at compile time.
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "compiler/onnx/node_context.h"
 #include "compiler/onnx/rearrange.h"
@@ -31,7 +32,7 @@ public:
   ValueId constant(DType dtype, const Shape &shape, const std::function<double()> &draw) {
     if (!isFloat(dtype))
       fail(ErrorCode::TypeMismatch, "random numbers must be of a floating-point type, not {}", name(dtype));
-    std::vector<double> values(elementCount(shape));
+    std::vector<double> values(tableSize(shape));
     for (double &value : values)
       value = draw();
     return builder_.constant(Tensor::from(dtype, shape, values));

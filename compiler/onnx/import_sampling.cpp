@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/convolve.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -14,6 +15,7 @@ Tensor pixelCoordinates(const Shape &extents, bool alignsCorners, DType dtype) {
   std::vector<double> rows;
   Integers index(extents.size());
   const int64_t pixels = elementCount(extents);
+  rows.reserve(tableSize({pixels, count(extents) + 1}));
   for (int64_t pixel = 0; pixel < pixels; ++pixel, nextIndex(index, extents)) {
     for (int axis = count(extents) - 1; axis >= 0; --axis) {
       const auto position = static_cast<double>(index[axis]);

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/convolve.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -51,7 +52,7 @@ void requireSuitable(const Transform &transform, int64_t parts) {
 /// [outputs, output parts, inputs, parts]
 Tensor tableOf(const Transform &transform, int64_t inputs, int64_t parts, DType dtype) {
   const Shape shape = {transform.outputs(), transform.outputParts(), inputs, parts};
-  std::vector<double> table(elementCount(shape));
+  std::vector<double> table(tableSize(shape));
   Integers index(shape.size());
   for (double &entry : table) {
     const std::complex<double> unit = index[3] == 0 ? std::complex(1.0, 0.0) : std::complex(0.0, 1.0);

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/onnx/node_context.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -13,13 +14,11 @@
 namespace npuc::onnx_io {
 namespace {
 
-constexpr int64_t kMostElements = int64_t{1} << 28;
-
 int64_t checkedLength(double length) {
-  if (std::isnan(length) || length < 0 || length > kMostElements)
+  if (std::isnan(length) || length < 0 || length > INT32_MAX)
     fail(ErrorCode::BadParameter, "the result would have {} elements, and must have 0 to {}", length,
-         kMostElements);
-  return static_cast<int64_t>(length);
+         INT32_MAX);
+  return tableSize({static_cast<int64_t>(length)});
 }
 
 template <typename T>
@@ -48,10 +47,9 @@ ValueId eyeLike(NodeContext &node) {
   const ir::Type type = node.builder.typeOf(node.input(0));
   ops::requireRank(type, 2, 2);
   const int64_t diagonal = node.integer("k", 0);
-  std::vector<float> values;
-  for (int64_t row = 0; row < type.shape[0]; ++row)
-    for (int64_t column = 0; column < type.shape[1]; ++column)
-      values.push_back(column - row == diagonal ? 1 : 0);
+  std::vector<float> values(tableSize(type.shape));
+  for (int64_t index = 0; index < std::ssize(values); ++index)
+    values[index] = index % type.shape[1] - index / type.shape[1] == diagonal ? 1 : 0;
   return node.builder.constant(Tensor::from(node.dtype("dtype", type.dtype), type.shape, values));
 }
 
@@ -73,7 +71,6 @@ Importer cosineWindow(const std::vector<double> &terms) {
 Importers tableImporters() {
   return {{"Range", range},
           {"EyeLike", eyeLike},
-
           {"HannWindow", cosineWindow({0.5, -0.5})},
           {"HammingWindow", cosineWindow({25.0 / 46, -21.0 / 46})},
           {"BlackmanWindow", cosineWindow({0.42, -0.5, 0.08})}};

@@ -24,8 +24,11 @@ const Importers &builtInImporters() {
           mathImporters,      networkImporters,     normalizationImporters, poolingImporters,
           quantizedImporters, randomImporters,      recurrentImporters,     reductionImporters,
           resizeImporters,    samplingImporters,    signalImporters,        statefulImporters,
-          tableImporters,     tensorImporters,      searchImporters})
-      merged.merge(family());
+          tableImporters,     tensorImporters,      searchImporters}) {
+      Importers own = family();
+      merged.merge(own);
+      ensure(own.empty(), "no two families import one operator");
+    }
     return merged;
   }();
   return all;
@@ -164,7 +167,6 @@ private:
   std::vector<std::pair<const OnnxNode *, Error>> failures_;
 };
 
-/// The outputs may have been replaced, to cut the graph short.
 void requireOutputsExist(const OnnxModel &model) {
   if (model.outputs.empty())
     fail(ErrorCode::BadModel, "the model has no outputs");
@@ -177,11 +179,8 @@ void requireOutputsExist(const OnnxModel &model) {
     if (std::ranges::count(names, output) > 0 || model.initializers.contains(output) ||
         model.unreadable.contains(output))
       continue;
-    const auto node = std::ranges::find(model.nodes, output, &OnnxNode::name);
     fail(ErrorCode::UnknownName, "the model has no value {} to give as an output{}", quote(output),
-         node == model.nodes.end()
-             ? suggestion(output, names)
-             : "; that is a node, whose outputs are: " + printable(join(node->outputs)));
+         suggestion(output, names));
   }
 }
 

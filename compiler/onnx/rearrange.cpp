@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 #include <algorithm>
 #include <numeric>
@@ -44,7 +45,7 @@ ValueId takeRun(ops::Builder &builder, ValueId value, int axis, const Run &run) 
 } // namespace
 
 Integers countingTo(int64_t size) {
-  Integers numbers(size);
+  Integers numbers(tableSize({size}));
   std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
 }

@@ -1,6 +1,7 @@
 #include "compiler/onnx/resampling.h"
 
 #include "base/interpolation.h"
+#include "base/limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -76,11 +77,11 @@ void addFilter(const Resampling &how, const ResizedAxis &axis, int64_t output, d
 
 ResamplingTaps resamplingTaps(const Resampling &how, const ResizedAxis &axis) {
   ResamplingTaps table;
+  const double reach = std::ceil((how.mode == "linear" ? 1 : 2) * filterWidening(how, axis));
   if (how.mode != "nearest")
-    table.taps =
-        2 * static_cast<int64_t>(std::ceil((how.mode == "linear" ? 1 : 2) * filterWidening(how, axis)));
-  table.positions.resize(table.taps * axis.output);
-  table.weights.resize(table.taps * axis.output, 1);
+    table.taps = 2 * static_cast<int64_t>(std::min<double>(reach, INT32_MAX));
+  table.positions.resize(tableSize({table.taps, axis.output}));
+  table.weights.resize(table.positions.size(), 1);
   const auto last = static_cast<double>(axis.input - 1);
   for (int64_t output = 0; output < axis.output; ++output) {
     const double source = sourceOf(how.coordinates, axis, static_cast<double>(output));

@@ -119,7 +119,6 @@ Scope::Scope(const OnnxModel &model, Padding &padding)
 
 Scope Scope::nested(const OnnxGraph &graph, ImportBuilder &builder) const {
   Setting setting = setting_;
-
   requireWithin(Limit::Nesting, ++setting.depth);
   return {std::move(setting), graph, builder};
 }

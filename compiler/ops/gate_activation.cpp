@@ -67,10 +67,9 @@ constexpr std::array<GateActivation, 11> kActivations = {{{"Relu", {}, {}, relu}
 } // namespace
 
 const GateActivation &gateActivationNamed(std::string_view name) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   std::vector<std::string> names;
   for (const GateActivation &activation : kActivations) {
-    if (std::ranges::equal(activation.name, name, {}, lower, lower))
+    if (lowerCase(activation.name) == lowerCase(name))
       return activation;
     names.emplace_back(activation.name);
   }

@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "compiler/custom/declare.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/builder.h"
 #include "compiler/ops/control.h"
@@ -39,13 +38,13 @@ std::vector<Tensor> evaluateNode(const ir::Graph &graph, const ir::Node &node,
     return evaluate(node.regions.front(), inputs);
   if (node.op->pattern == ir::Pattern::Control)
     return evaluateControl(node, inputs);
-  if (node.op->custom)
-    return custom::evaluate(graph, node, inputs);
+  if (node.op->evaluate)
+    return node.op->evaluate(graph, node, inputs);
   const host::Reference reference = host::findReference(node.op->name);
   if (!reference)
     return evaluateDecomposition(graph, node, inputs);
   const ir::Type result = inferTypes(graph, node).front();
-  return {reference({inputs, node.attributes, result.dtype, result.shape})};
+  return {host::apply(reference, {inputs, node.attributes, result.dtype, result.shape})};
 }
 
 std::vector<Tensor> evaluate(const ir::Graph &graph, const std::vector<Tensor> &inputs,

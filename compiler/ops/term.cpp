@@ -1,12 +1,13 @@
 #include "compiler/ops/term.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/inference.h"
 
-#include <numeric>
-
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace npuc::ops {
 
@@ -25,6 +26,13 @@ Term Term::reduce(std::string_view op, const std::vector<int64_t> &axes) const {
   return apply(op, {}, {{"axes", ascending}});
 }
 
+Term Term::number(double value) const {
+  if (!isFloat(dtype()) && value != std::trunc(value))
+    fail(ErrorCode::TypeMismatch, "{} does not hold the number {}; cast the term to a float first",
+         name(dtype()), value);
+  return {*builder_, builder_->scalar(value_, value)};
+}
+
 Term Term::slice(int axis, int64_t start, int64_t extent) const {
   axis = normalizeAxis(axis, builder_->rankOf(value_));
   Shape part = shape();
@@ -38,7 +46,7 @@ Term Term::slice(int axis, int64_t start, int64_t extent) const {
 Term Term::ramp(int axis, int64_t extent) const {
   Shape line(shape().size(), 1);
   line[axis] = extent;
-  std::vector<int64_t> positions(extent);
+  std::vector<int64_t> positions(tableSize(line));
   std::iota(positions.begin(), positions.end(), 0);
   return {*builder_, builder_->constant(Tensor::from(dtype(), line, positions))};
 }

@@ -19,7 +19,8 @@ public:
   /// An operator with this term as its first operand.
   Term apply(std::string_view op, std::initializer_list<Term> others = {}, Attributes attributes = {}) const;
   Term reduce(std::string_view op, const std::vector<int64_t> &axes) const;
-  Term number(double value) const { return {*builder_, builder_->scalar(value_, value)}; }
+  /// Fails on a fraction, unless this term is a float.
+  Term number(double value) const;
   Term cast(DType dtype) const { return {*builder_, builder_->cast(value_, dtype)}; }
   Term reshape(const Shape &shape) const { return {*builder_, builder_->reshape(value_, shape)}; }
   /// `extent` elements along one axis, from `start` on.

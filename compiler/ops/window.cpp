@@ -1,6 +1,7 @@
 #include "base/window.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "compiler/ops/builder.h"
 #include "compiler/ops/inference.h"
 #include "compiler/ops/registry.h"
@@ -37,7 +38,7 @@ std::vector<Format> poolFormats(const ir::Graph &graph, const Node &node) {
 
 /// For each output position, the taps in [first, end). If all agree, there is one entry.
 std::vector<int64_t> tapsWithin(const Window &window, int64_t positions, int64_t first, int64_t end) {
-  std::vector<int64_t> taps(positions);
+  std::vector<int64_t> taps(tableSize({positions}));
   for (int64_t position = 0; position < positions; ++position) {
     const int64_t start = window.inputPosition(position, 0);
     const int64_t before = std::clamp<int64_t>(ceilDiv(first - start, window.dilation), 0, window.size);
@@ -59,6 +60,7 @@ Tensor averagingWeights(const Node &node, const Shape &input, DType dtype) {
     const std::vector<int64_t> taps = tapsWithin(windows[axis], windows[axis].outputExtent(extent),
                                                  -counted[axis], extent + counted[windows.size() + axis]);
     std::vector<double> product;
+    product.reserve(tableSize({count(weights), count(taps)}));
     for (const double weight : weights)
       for (const int64_t divisor : taps)
         product.push_back(weight / static_cast<double>(std::max<int64_t>(divisor, 1)));

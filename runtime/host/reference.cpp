@@ -1,5 +1,7 @@
 #include "runtime/host/reference.h"
 
+#include "base/limits.h"
+
 namespace npuc::host {
 
 Reference findReference(std::string_view op) {
@@ -14,6 +16,12 @@ Reference findReference(std::string_view op) {
   }();
   const auto found = all.find(op);
   return found == all.end() ? nullptr : found->second;
+}
+
+Tensor apply(Reference reference, const Call &call) {
+  if (tableSize(call.resultShape) == 0)
+    return Tensor::filled(call.resultDType, call.resultShape, 0);
+  return reference(call);
 }
 
 } // namespace npuc::host

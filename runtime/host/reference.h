@@ -30,6 +30,9 @@ using References = std::map<std::string, Reference, std::less<>>;
 /// Null if the operator has none, and means what its decomposition does.
 Reference findReference(std::string_view op);
 
+/// Calls the reference, if the result has elements and is within the limit on tensors.
+Tensor apply(Reference reference, const Call &call);
+
 References boundedReferences();
 References contractionReferences();
 References elementwiseReferences();

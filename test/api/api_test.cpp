@@ -57,6 +57,8 @@ TEST_CASE("the library shows which extents vary, and runs buckets and ranges", "
 TEST_CASE("the library refuses bad settings and plugins with codes", "[api]") {
   const ScratchFolder folder;
   checkFails(ErrorCode::Usage, "level 3", [] { Model::compile(kDigits + "digits.onnx", {.level = 3}); });
+  checkFails(ErrorCode::Usage, "1 to 500", [] { setLimit(Limit::Nesting, 100000); });
+  checkFails(ErrorCode::OutOfMemory, "out of memory", [] { withErrorCodes([] { throw std::bad_alloc(); }); });
   checkFails(ErrorCode::BadPlugin, "holds no .so file", [&] { loadPlugins(folder / ""); });
   writeFile(folder / "text.so", "not a library");
   checkFails(ErrorCode::BadPlugin, "text.so", [&] { loadPlugins(folder / ""); });

@@ -165,6 +165,18 @@ void writeByHalves(TileKernel &kernel) {
   });
 }
 
+/// Overwrites two results that equal their operand, and then reads that.
+void writeThroughCopies(TileKernel &kernel) {
+  kernel.forEachTile(kernel.input(0).shape, {1, 32}, [&](const Box &box) {
+    const Tile in = kernel.copyIn(kernel.input(0), box);
+    const Tile same = kernel.compute([](Term a) { return a.cast(a.dtype()); }, in);
+    const Tile sum = kernel.reduce(Reduction::Sum, in, 0);
+    kernel.assign(same, kernel.compute(std::plus(), same, sum));
+    kernel.assign(sum, kernel.compute(std::plus(), same, sum));
+    kernel.copyOut(kernel.output(0), box, kernel.compute(std::minus(), sum, in));
+  });
+}
+
 Terms byFormula(const Terms &x, const Attributes & /*attributes*/) {
   return {(1 + 4 * x[0]) / 2 - 1 / x[0].number(2)};
 }
@@ -186,8 +198,8 @@ void declareAll() {
           doubler("Product", {{.decomposition = byProduct}}), doubler("Kernel", {{.kernel = writeDoubled}}),
           doubler("Alone", {{.kernel = writeDoubled}}, {.eligible = false}),
           doubler("InPlace", {{.kernel = writeDoubled}}, {.eligible = false, .inPlace = true}),
-          doubler("Halves", {{.kernel = writeByHalves}}),
-          doubler("ByTarget", {{.targets = {"ascend910b2"}, .kernel = writeDoubled},
+          doubler("Halves", {{.kernel = writeByHalves}}), doubler("Copies", {{.kernel = writeThroughCopies}}),
+          doubler("ByTarget", {{.targets = {"Ascend910B2"}, .kernel = writeDoubled},
                                {.targets = {"generic"}, .decomposition = byFormula}}),
           turner(), pairPicker(), peakFinder("Peaks", {.kernel = writePeaks}),
           peakFinder("PeaksByFormula", {.decomposition = peaksByFormula})})
@@ -285,7 +297,7 @@ TEST_CASE("each target takes its own implementation", "[custom]") {
   const std::string model = "(float[70] x) => (float y) { y = test.ByTarget(x) }";
   checkContains(compiled(model, "ascend910b2").decisions.front().reason, "tile kernel");
   checkContains(compiled(model, "generic").decisions.front().reason, "decomposition");
-  checkFails(ErrorCode::UnsupportedOnTarget, "only for ascend910b2, generic",
+  checkFails(ErrorCode::UnsupportedOnTarget, "only for Ascend910B2, generic",
              [&] { compile(imported(model), {}); });
 }
 
@@ -302,7 +314,7 @@ TEST_CASE("strided, transposing and indexed copies, parts and workspaces are rig
     for (const std::string &nodes :
          {turn, std::string("a, p = test.Peaks(x) y = Mul(a, p)"),
           std::string("a, p = test.Peaks(x) y = Neg(p)"), std::string("y = test.Halves(x)"),
-          std::string("a = Abs(x) y = test.Pairs(a, i)")}) {
+          std::string("y = test.Copies(x)"), std::string("a = Abs(x) y = test.Pairs(a, i)")}) {
       const ir::Graph graph =
           imported(fmt::format("({}, int32[5] i) => ({} y) {{ {} }}", matrix, type, nodes));
       INFO(matrix << ": " << nodes);
@@ -353,6 +365,17 @@ TEST_CASE("a plugin's own mistakes are named", "[custom]") {
   declareOperator(doubler("Liar", {{.decomposition = byProduct}}, {.elementwise = true}));
   checkFails(ErrorCode::BadPlugin, "uses matmul",
              [] { compile(imported("(float[4,4] x) => (float y) { y = test.Liar(x) }"), {}); });
+  const auto byPosition = [](const Terms &x, const Attributes &) { return Terms{x[0] + x[0].ramp(1, 4)}; };
+  declareOperator(doubler("Counts", {{.decomposition = byPosition}}, {.elementwise = true}));
+  checkFails(ErrorCode::BadPlugin, "uses a table",
+             [] { compile(imported("(float[4,4] x) => (float y) { y = test.Counts(x) }"), {}); });
+  const auto halved = [](const Terms &x, const Attributes &) { return Terms{x[0] * 0.5}; };
+  declareOperator(doubler("Truncates", {{.decomposition = halved}}));
+  checkFails(ErrorCode::TypeMismatch, "does not hold the number 0.5",
+             [] { compile(imported("(int32[4] x) => (int32 y) { y = test.Truncates(x) }"), {}); });
+  checkBrokenKernel("Overruns", "a span of 48 from 32 leaves axis 0", [](TileKernel &kernel) {
+    kernel.copyIn(kernel.input(0), {{32, 48}});
+  });
   checkBrokenKernel("Idle", "copies nothing out", [](TileKernel &) {});
   checkBrokenKernel("Throws", "out of ideas", [](TileKernel &) { throw std::runtime_error("out of ideas"); });
   checkBrokenKernel("Unshared", "within `forEachTile`", [](TileKernel &kernel) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -67,6 +68,13 @@ def test_a_missing_or_foreign_plugin_is_named(usr, plugins):
 
     assert "com.example.Snake; a --plugin can add it" in error("--plugin", "libembedding_bag.so")
     assert "is no plugin" in error("--plugin", next(usr.glob("lib/**/libnpuc.so")))
+
+
+def test_a_plugin_built_against_other_headers_is_refused(usr, plugins, tmp_path):
+    stale = tmp_path / "stale.so"
+    stale.write_bytes(re.sub(rb"\+[0-9a-f]{8}\0", b"+00000000\0", (plugins / "libsnake.so").read_bytes()))
+    command = [usr / "bin/npuc", "verify", plugins / "bags.onnx", "--plugin", stale]
+    assert "+00000000; build it again" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def test_the_example_program_uses_the_installed_library(usr, examples, plugins, tmp_path):

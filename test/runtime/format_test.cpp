@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/npz.h"
 #include "base/text.h"
+#include "runtime/artifact.h"
 #include "simulator/isa/instruction_set.h"
 #include "support/checks.h"
 #include "support/commands.h"
@@ -43,6 +44,10 @@ TEST_CASE("what artifacts store by number keeps its number", "[format]") {
   CHECK(documented("Types") == dtypeNames());
   CHECK(documented("Pipes") == isa::pipeNames());
   CHECK(documented("Scopes") == isa::scopeNames());
+  CHECK(documented("Storage of a buffer").at(static_cast<int>(Artifact::Storage::Part)) == "part");
+  CHECK(documented("Kinds of step").at(static_cast<int>(StreamStep::Kind::Wait)) == "wait");
+  CHECK(documented("Outcomes of a fusion").at(static_cast<int>(FusionDecision::Outcome::NotWorthwhile)) ==
+        "not-worthwhile");
 }
 
 TEST_CASE("a newer format is refused, with the way out", "[format]") {

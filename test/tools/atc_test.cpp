@@ -217,6 +217,7 @@ TEST_CASE("preprocessing that npuc would not do is refused by name", "[atc]") {
   refused(rgb + "crop: true src_image_size_w: 5 load_start_pos_w: 2", "leaves an image of 5");
   refused(rgb + "load_start_pos_w: 2", "need crop");
   refused(rgb + "related_input_rank: 1", "no input 1");
+  refused(rgb + "related_input_rank: 1 related_input_name: 'x'", "is input 0");
   refused(rgb + "var_reci_chn_1: nan", "not finite");
   checkRefused(project.atc({kShape, project.aipp(kNormalizing), "--input_format=NHWC"}), 1, "error[E400010]",
                "NHWC");

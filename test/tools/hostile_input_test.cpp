@@ -1,6 +1,7 @@
 // Files that no exporter writes. Each kind of fault that a fuzzer finds gets a case here.
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "compiler/kernel/tile/parser.h"
 #include "compiler/onnx/model.h"
 #include "support/onnx_case.h"
@@ -51,4 +52,30 @@ TEST_CASE("text may end its lines in any way, and UTF-16 is named as such", "[ho
   CHECK(readText(folder / "old.txt") == "# one\ntwo\n");
   writeFile(folder / "wide.json", std::string("\xFF\xFE{\0}\0", 6));
   checkFails(ErrorCode::Syntax, "not UTF-8", [&] { loadTarget(folder / "wide.json"); });
+}
+
+TEST_CASE("a table that a few numbers call for is held to the limit on tensors", "[hostile]") {
+  const std::string square = "float[500000,500000] x";
+  const std::vector<OnnxCase> cases = {
+      {17, square, "", "y = EyeLike(x)"},
+      {17, square, "", "y = Trilu(x)"},
+      {17, square, "", "y = RandomNormalLike(x)"},
+      {20, "float[1,2,3] x", "int64[4] size = {1, 1, 500000, 500000}", "y = AffineGrid(x, size)"},
+      {17, "float[1] x", "int64[2] shape = {500000, 500000}",
+       "ones = ConstantOfShape<value = int64[1] {1}>(shape) y = Reshape(x, ones)"}};
+  for (const OnnxCase &model : cases)
+    model.isRefused(ErrorCode::PastLimit, "--max-tensor-bytes");
+}
+
+TEST_CASE("the steps of a recurrent layer count as nodes", "[hostile]") {
+  setLimit(Limit::Nodes, 100);
+  OnnxCase{17, "float[200,1,1] x, float[1,1,1] w, float[1,1,1] r", "", "y = RNN<hidden_size = 1>(x, w, r)"}
+      .isRefused(ErrorCode::PastLimit, "--max-nodes");
+  setLimit(Limit::Nodes, infoOn(Limit::Nodes).byDefault);
+}
+
+TEST_CASE("the padding under a window costs the host no time", "[hostile]") {
+  OnnxCase{17, "double[1,1,2,2] x", "",
+           "y = MaxPool<kernel_shape = [1000000, 1000000], pads = [999998, 999998, 0, 0]>(x)"}
+      .gives({1, 1, 1, 1}, {4});
 }

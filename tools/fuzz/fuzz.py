@@ -33,10 +33,13 @@ def main() -> int:
     parser.add_argument("readers", nargs="*", help="by default all of: " + ", ".join(readers()))
     parser.add_argument("--seconds", type=int, default=600, help="for each reader")
     arguments = parser.parse_args()
-    if not CORPUS.exists():
+    chosen = arguments.readers or readers()
+    if unknown := set(chosen) - set(readers()):
+        parser.error(f"no reader {', '.join(sorted(unknown))}; choose from {', '.join(readers())}")
+    if not all((CORPUS / reader).exists() for reader in readers()):
         make_seeds(CORPUS, ROOT / "build/bin/npuc")
     FINDINGS.mkdir(parents=True, exist_ok=True)
-    results = [fuzz(reader, arguments.seconds) for reader in arguments.readers or readers()]
+    results = [fuzz(reader, arguments.seconds) for reader in chosen]
     return 0 if all(results) else 1
 
 

@@ -24,7 +24,7 @@ const npuc::fuzz::Reader *reader = nullptr;
 void lowerLimits() {
   using npuc::Limit;
   npuc::setLimit(Limit::TensorBytes, 4 << 20);
-  npuc::setLimit(Limit::Nodes, 300);
+  npuc::setLimit(Limit::Nodes, 1000);
   npuc::setLimit(Limit::Instructions, 20'000);
   npuc::setLimit(Limit::LoopPasses, 20);
 }

@@ -118,11 +118,10 @@ BucketSet loadUnchecked(const std::string &path) {
 }
 
 void inspectArtifact(const std::string &path) {
-  const std::string mended = path + ".npu";
-  saveBuckets(loadUnchecked(path), mended);
-  tolerating([&] { cli::inspectCommand({.artifact = mended, .json = true}); });
-  tolerating([&] { cli::inspectCommand({.artifact = mended, .assemblyOf = "0"}); });
-  cli::inspectCommand({.artifact = mended,
+  saveBuckets(loadUnchecked(path), path);
+  tolerating([&] { cli::inspectCommand({.artifact = path, .json = true}); });
+  tolerating([&] { cli::inspectCommand({.artifact = path, .assemblyOf = "0"}); });
+  cli::inspectCommand({.artifact = path,
                        .decisions = true,
                        .fusion = true,
                        .memory = true,
@@ -156,11 +155,12 @@ void readBuffers(const std::string &path) {
   table.withOffsets(memory::searchOffsets(table.requests(), 1, {.steps = 200}).offsets);
 }
 
-/// The small files and flags of `compile`.
+/// The small files and flags of `compile`, and the profiles of `diff`.
 void readSettings(const std::string &path) {
   const std::string text = readText(path);
   tolerating([&] { fusion::Switches::parse(text, path, fusion::builtInRules()); });
   tolerating([&] { readPins(path); });
+  tolerating([&] { cli::diffCommand({.before = path, .after = path}); });
   tolerating([&] { readNodeList(path); });
   tolerating([&] { onnx_io::parseInputShapes(text); });
   tolerating([&] {

@@ -18,6 +18,8 @@ SETTINGS = [
     "x:-1,3,8,8;y:1~64",
     "8,8;16,32",
     "n=1,2,4",
+    '{"target": "t", "time_us": 2, "kernels": [{"name": "a#1", "nodes": [], "verdict": "v", "time_us": 2,\n'
+    '"dram_bytes": 8}, {"name": "b", "nodes": ["b", "c"], "verdict": "v", "time_us": 1, "dram_bytes": 0}]}',
     "aipp_op { aipp_mode: static input_format: RGB888_U8 src_image_size_w: 8 src_image_size_h: 6 crop: true\n"
     "load_start_pos_w: 2 crop_size_w: 4 rbuv_swap_switch: true mean_chn_0: 100 var_reci_chn_1: 0.5 }",
 ]

@@ -1,7 +1,6 @@
 #include "tools/npuc/atc_flags.h"
 
 #include "base/error.h"
-#include "base/lower_case.h"
 #include "base/text.h"
 #include "simulator/target.h"
 

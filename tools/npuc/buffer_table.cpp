@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/lower_case.h"
 #include "base/text.h"
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "tools/npuc/completion.h"
 #include "tools/npuc/flags.h"
 #include "tools/npuc/manual.h"
 
@@ -54,6 +55,7 @@ void dispatch(const Request &request, std::ostream &out, std::ostream &err) {
     return print(manualPage(describeCommands()), out);
   if (command == "completion")
     return print(bashCompletion(describeCommands()), out);
+  ensure(command == "verify", "each command is dispatched");
   const Verification verification = verifyCommand(request.verify, err);
   print(verification.report, out);
   if (!verification.failure.empty())
@@ -71,23 +73,15 @@ void execute(std::vector<std::string> arguments, std::ostream &out, std::ostream
   dispatch(*request, out, err);
 }
 
-int report(const Error &error, std::ostream &err) {
-  err << error.what() << '\n';
-  return error.code() == ErrorCode::Usage ? kWrongCommandLine : kFailedJob;
-}
-
 } // namespace
 
 int runCommandLine(std::vector<std::string> arguments, std::ostream &out, std::ostream &err) {
   try {
-    execute(std::move(arguments), out, err);
+    withErrorCodes([&] { execute(std::move(arguments), out, err); });
     return 0;
   } catch (const Error &error) {
-    return report(error, err);
-  } catch (const std::bad_alloc &) {
-    return report(Error(ErrorCode::OutOfMemory, "the host is out of memory"), err);
-  } catch (const std::exception &error) {
-    return report(Error(ErrorCode::Internal, std::string("internal error: ") + error.what()), err);
+    err << error.what() << '\n';
+    return error.code() == ErrorCode::Usage ? kWrongCommandLine : kFailedJob;
   }
 }
 

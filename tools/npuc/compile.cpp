@@ -14,11 +14,7 @@ std::string compileCommand(const CompileArguments &arguments) {
     fail(ErrorCode::Usage, "the .onnx file is required; see 'npuc compile --help'");
   if (model.precision == "auto" && model.keptOutput.empty())
     model.keptOutput = std::filesystem::path(arguments.output).replace_extension(".keep.txt");
-  refuseToOverwrite(arguments.output, {model.path, model.target, model.keepDTypeFile, model.switchFile,
-                                       model.tilingsFile, model.calibration, model.preprocessFile});
-  for (const std::vector<std::string> *files : {&model.rules, &model.plugins})
-    for (const std::string &file : *files)
-      refuseToOverwrite(arguments.output, {file});
+  refuseToOverwrite(arguments.output, filesReadBy(model));
   if (const std::optional<BucketSet> set = compileIfBucketed(model)) {
     saveBuckets(*set, arguments.output);
     const Artifact &first = set->buckets.front().plan;

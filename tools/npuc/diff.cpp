@@ -1,6 +1,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "compiler/kernel/cpu_kernel.h"
 #include "runtime/artifact_file.h"
@@ -35,8 +36,12 @@ struct Run {
 };
 
 Json jsonOfRun(const std::filesystem::path &path) {
-  if (!isArtifactFile(path))
-    return parseJson(readFile(std::filesystem::is_directory(path) ? path / "profile.json" : path).text());
+  if (!isArtifactFile(path)) {
+    // Not `readText`, whose advice on encodings would mislead whoever gave a model.
+    const Blob file = readFile(std::filesystem::is_directory(path) ? path / "profile.json" : path);
+    requireWithin(Limit::TextBytes, file.size());
+    return parseJson(file.text());
+  }
   const Artifact artifact = loadArtifact(path, checkCpuCall);
   return Json::parse(runAsJson(artifact, runArtifact(artifact, {}, {.values = false})));
 }

@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/lower_case.h"
 #include "base/text.h"
 #include "tools/npuc/commands.h"
 
@@ -13,8 +12,10 @@ std::string errorsCommand(const ErrorsArguments &arguments) {
   };
   Table table({"code", "name", "meaning"});
   std::string markdown;
+  const std::string asked = lowerCase(arguments.code);
   for (const std::vector<std::string> &row : rows) {
-    if (!lowerCase(row.front()).ends_with(lowerCase(arguments.code)))
+    const std::string number = row.front().substr(1);
+    if (!asked.empty() && asked != number && asked != "e" + number)
       continue;
     table.addRow(row);
     markdown += "| " + join(row, " | ") + " |\n";

@@ -2,7 +2,6 @@
 
 #include "api/version.h"
 #include "base/text.h"
-#include "passes/options.h"
 
 #include <fmt/format.h>
 
@@ -13,8 +12,11 @@ constexpr std::string_view kLimitsGroup = "Limits";
 
 std::string roff(std::string_view text) {
   std::string escaped = "\\&";
-  for (const char character : text)
-    escaped += character == '-' ? "\\-" : character == '\\' ? "\\e" : std::string(1, character);
+  for (const char character : text) {
+    if (character == '-' || character == '\\')
+      escaped += '\\';
+    escaped += character == '\\' ? 'e' : character;
+  }
   return escaped;
 }
 
@@ -38,21 +40,6 @@ std::string sectionsFor(const CommandHelp &command, const std::string &path) {
     if (flag.group != kLimitsGroup && flag.names.back() != "--help")
       text += entryFor(flag, false);
   return text;
-}
-
-/// A branch of a shell `case` for each command, with the words that may follow it.
-std::string wordsByCommand(const CommandHelp &command, const std::string &path) {
-  std::vector<std::string> verbs;
-  std::string branches;
-  for (const CommandHelp &verb : command.commands) {
-    verbs.push_back(verb.name);
-    branches += wordsByCommand(verb, path + verb.name + " ");
-  }
-  std::vector<std::string> flags;
-  for (const CommandHelp::Flag &flag : command.flags)
-    flags.push_back(flag.names.back());
-  return branches +
-         fmt::format("  '{}'*) commands='{}' flags='{}' ;;\n", path, join(verbs, " "), join(flags, " "));
 }
 
 } // namespace
@@ -87,25 +74,6 @@ npuc inspect model.npu \-\-decisions
 The pages in \fIshare/doc/npuc\fR, under the prefix that npuc is installed in.
 )",
                      NPUC_VERSION, sectionsFor(program, program.name), limits);
-}
-
-std::string bashCompletion(const CommandHelp &program) {
-  return fmt::format(R"script(_npuc() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} commands flags choices
-  case "${{COMP_WORDS[*]:1:COMP_CWORD-1}} " in
-{}  esac
-  case ${{COMP_WORDS[COMP_CWORD-1]}} in
-  --target) choices='{}' ;;
-  --precision) choices='{} auto' ;;
-  --disable) choices='{}' ;;
-  *) [[ $word == -* ]] && choices=$flags || choices=$commands ;;
-  esac
-  COMPREPLY=($(compgen -W "$choices" -- "$word"))
-}}
-complete -o default -F _npuc npuc
-)script",
-                     wordsByCommand(program, ""), join(builtInTargetNames(), " "),
-                     join(precisionNames(), " "), join(optimizationNames(), " "));
 }
 
 } // namespace npuc::cli

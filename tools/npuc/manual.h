@@ -4,10 +4,7 @@
 
 namespace npuc::cli {
 
-// Both come from the declarations of the flags, so neither can fall behind.
-
-/// In roff.
+/// In roff. It comes from the declarations of the flags, so it cannot fall behind.
 std::string manualPage(const CommandHelp &program);
-std::string bashCompletion(const CommandHelp &program);
 
 } // namespace npuc::cli

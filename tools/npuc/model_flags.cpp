@@ -22,7 +22,10 @@ void requireCalibrationFlags(const ModelArguments &arguments) {
          "--precision auto needs inputs to measure on: give --calibrate IN.npz, or a folder of samples");
   if (arguments.precision != kAuto && !(arguments.calibration.empty() && arguments.keptOutput.empty()))
     fail(ErrorCode::Usage, "--calibrate and --save-keep-dtype go with --precision auto");
-  refuseToOverwrite(arguments.keptOutput, {arguments.path, arguments.calibration, arguments.target});
+  // The list that it writes starts with the one that it reads, so those two may be one file.
+  std::vector<std::string> others = filesReadBy(arguments);
+  std::erase(others, arguments.keepDTypeFile);
+  refuseToOverwrite(arguments.keptOutput, others);
 }
 
 void calibrate(const ModelArguments &arguments, ModelJob &job) {
@@ -38,6 +41,15 @@ void calibrate(const ModelArguments &arguments, ModelJob &job) {
 }
 
 } // namespace
+
+std::vector<std::string> filesReadBy(const ModelArguments &arguments) {
+  std::vector<std::string> files = {arguments.path,          arguments.target,      arguments.keepDTypeFile,
+                                    arguments.switchFile,    arguments.tilingsFile, arguments.calibration,
+                                    arguments.preprocessFile};
+  files.insert(files.end(), arguments.rules.begin(), arguments.rules.end());
+  files.insert(files.end(), arguments.plugins.begin(), arguments.plugins.end());
+  return files;
+}
 
 CompileOptions optionsOf(const ModelArguments &arguments) {
   requireCalibrationFlags(arguments);

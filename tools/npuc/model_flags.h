@@ -8,6 +8,8 @@ namespace npuc::cli {
 
 // What api/prepare.h does, and `--precision auto` too.
 
+std::vector<std::string> filesReadBy(const ModelArguments &arguments);
+
 /// An imported model, and the options that the flags ask for.
 struct ModelJob {
   CompileOptions options;

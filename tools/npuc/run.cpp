@@ -54,9 +54,8 @@ public:
         generator_(artifact_, runnable.graph, arguments.inputs) {}
 
   std::string run(std::ostream &progress) {
-    for (const std::string &file : samples_.namedFiles())
-      for (const std::string &output : {arguments_.output, arguments_.tensorsOutput})
-        refuseToOverwrite(output, {file});
+    for (const std::string &output : {arguments_.output, arguments_.tensorsOutput})
+      refuseToOverwrite(output, samples_.namedFiles());
     if ((inputsChoose_ || samples_.isFolder()) &&
         !(arguments_.profileFolder.empty() && arguments_.tensorsOutput.empty()))
       fail(ErrorCode::Usage, "--profile and --dump-tensors look at one run of one plan: give {}",
@@ -134,9 +133,10 @@ private:
 } // namespace
 
 std::string runCommand(const RunArguments &arguments, std::ostream &progress) {
-  const ModelArguments &model = arguments.model;
+  std::vector<std::string> inputs = filesReadBy(arguments.model);
+  inputs.push_back(arguments.inputs.samples);
   for (const std::string &output : {arguments.output, arguments.tensorsOutput})
-    refuseToOverwrite(output, {model.path, model.target, model.keepDTypeFile, arguments.inputs.samples});
+    refuseToOverwrite(output, inputs);
   const Runnable runnable = loadOrCompile(arguments, progress);
   return Runner(runnable, arguments).run(progress);
 }

@@ -3,7 +3,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/lower_case.h"
 #include "base/npy.h"
 #include "base/npz.h"
 #include "base/text.h"
@@ -67,14 +66,26 @@ Tensor readInput(const Artifact &artifact, const Artifact::Port &port, const fs:
   });
 }
 
+/// In the order of their names.
+std::vector<fs::path> entriesOf(const fs::path &folder) {
+  std::error_code error;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, error), fs::directory_iterator{});
+  if (error)
+    fail(ErrorCode::Io, "cannot list '{}': {}", folder.string(), error.message());
+  std::ranges::sort(entries);
+  return entries;
+}
+
 /// The file that is called after the input, or after its position as in ONNX's test data.
 std::optional<fs::path> findInput(const fs::path &folder, const std::string &inputName, int position) {
   std::string flatName = inputName;
   std::ranges::replace(flatName, '/', '_');
+  const std::vector<fs::path> files = entriesOf(folder);
   for (const std::string &stem : {flatName, fmt::format("input_{}", position)})
     for (const char *extension : kTensorExtensions)
-      if (std::error_code absent; fs::exists(folder / (stem + extension), absent))
-        return folder / (stem + extension);
+      for (const fs::path &file : files)
+        if (file.stem() == stem && extensionOf(file) == extension)
+          return file;
   return std::nullopt;
 }
 
@@ -112,17 +123,14 @@ Samples::Samples(const Artifact &artifact, const InputArguments &arguments)
 }
 
 void Samples::listFolder(const fs::path &folder) {
-  std::error_code error;
-  for (const fs::path &path : fs::directory_iterator(folder, error))
-    if (!path.filename().string().starts_with('.') &&
-        (isFolderPath(path) || isTensorFile(path) || path.extension() == ".npz"))
+  for (const fs::path &path : entriesOf(folder)) {
+    const bool isHidden = path.filename().string().starts_with('.');
+    if (!isHidden && (isFolderPath(path) || isTensorFile(path) || extensionOf(path) == ".npz"))
       paths_.push_back(path);
-  if (error)
-    fail(ErrorCode::Io, "cannot list '{}': {}", folder.string(), error.message());
+  }
   if (paths_.empty())
     fail(ErrorCode::BadTensorFile, "'{}' holds no .npz, .npy, .pb, .bin or image file, and no folder",
          folder.string());
-  std::ranges::sort(paths_);
   std::set<std::string> names;
   for (int index = 0; index < count(paths_); ++index)
     if (!names.insert(name(index)).second)

@@ -1,9 +1,10 @@
-#include "compiler/custom/kernel_writer.h"
+#include "compiler/kernel/hand_written/kernel_writer.h"
 
 #include "base/arithmetic.h"
-#include "compiler/custom/declare.h"
-#include "compiler/custom/pointwise.h"
+#include "compiler/custom/guarded.h"
+#include "compiler/custom/node.h"
 #include "compiler/ir/op_def.h"
+#include "compiler/kernel/hand_written/pointwise.h"
 #include "compiler/kernel/schedule/steps.h"
 #include "compiler/ops/rewriter.h"
 
@@ -25,6 +26,19 @@ Shape largestShape(const Box &box) {
   for (const Span &span : box)
     shape.push_back(span.extent.most());
   return shape;
+}
+
+/// Refuses only what the bounds prove. A run finds any other access beyond a tensor.
+void requireInside(const Span &span, int64_t size, int axis) {
+  const int64_t extent = span.extent.least();
+  if (extent > 0 && (span.start.most() < 0 || span.start.least() + extent > size))
+    fail(ErrorCode::BadPlugin, "a span of {} from {} leaves axis {}, which has {} elements", extent,
+         span.start.least(), axis, size);
+}
+
+void requireInside(const Box &box, const Shape &shape) {
+  for (int axis = 0; axis < count(box); ++axis)
+    requireInside(box[axis], shape[axis], axis);
 }
 
 Box atOrigin(Box box) {
@@ -132,6 +146,8 @@ public:
     const auto isView = [](const ir::Node &node) { return node.op->pattern == ir::Pattern::View; };
     if (!std::ranges::all_of(source.graph.nodes, isView))
       fail(ErrorCode::UnsupportedOnTarget, "the indices of a copy must lie in GM");
+    requireInside(picks, indices.shape[0], 0);
+    requireInside(columns, matrix.shape[1], 1);
     const flow::Lookup lookup{source.arguments.front(), indices.dtype, matrix.shape[0]};
     const Box box = {
         {}, {picks.start + indices.offset, picks.extent}, {columns.start + matrix.offset, columns.extent}};
@@ -143,6 +159,7 @@ public:
     require(isShared_, "every core would copy out the same; do it within `forEachTile`");
     require(to.role != Role::Input, "an input cannot be written");
     require(box.size() == to.shape.size(), "a box needs a span for each axis");
+    requireInside(box, to.shape);
     const Held held = converted(heldBy(from), to.dtype);
     if (to.role == Role::Workspace)
       return store(count(around_.arguments), to, box, held);
@@ -171,7 +188,7 @@ public:
     Held held = heldBy(tile);
     axis = normalizeAxis(axis, count(held.box));
     if (held.box[axis].extent.most() == 1)
-      return tile;
+      return keep(copyOf(held));
     require(
         axis + 1 < count(held.box) || held.box[axis].extent.isConstant(),
         "the last axis can be reduced only if its extent is fixed; `assign` the tile to a filled one first");
@@ -185,6 +202,7 @@ public:
     Held held = heldBy(tile);
     axis = normalizeAxis(axis, count(held.box));
     const bool isSingle = span.extent.most() == 1 && held.box[axis].extent.most() > 1;
+    requireInside(span, held.box[axis].extent.most(), axis);
     require(span.extent.most() <= held.box[axis].extent.most(), "the part is longer than its tile");
     require(!isSingle || axis + 1 < count(held.box), "a part needs more than one element of the last axis");
     held.tile = held.tile.shifted(axis, span.start);
@@ -204,13 +222,22 @@ public:
     std::vector<Held> operands;
     for (const Tile tile : tiles)
       operands.push_back(heldBy(tile));
-    return keep(apply(formula, operands));
+    const Held result = apply(formula, operands);
+    const auto sharesBytes = [&](const Held &operand) { return operand.tile.buffer == result.tile.buffer; };
+    return keep(std::ranges::any_of(operands, sharesBytes) ? copyOf(result) : result);
   }
 
 private:
   Tile keep(const Held &held) {
     tiles_.push_back({{held.tile, atOrigin(held.box)}, emitter_.builder.scope()});
     return {count(tiles_) - 1};
+  }
+
+  /// A result needs bytes of its own even if it equals its operand, since `assign` may overwrite either.
+  Held copyOf(const Held &held) {
+    Held copy{emitter_.allocate(held.tile.dtype, held.box), held.box};
+    emitter_.rearrange(copy.tile, held.tile, held.box);
+    return copy;
   }
 
   Held heldBy(Tile tile) const {
@@ -250,6 +277,7 @@ private:
 
   Held load(int argument, DType dtype, const Array &array, const Box &wanted) {
     const Box box = schedule::restrictedTo(array.shape, wanted);
+    requireInside(box, array.shape);
     const flow::Step step{
         .dtype = dtype, .shape = largestShape(box), .access = {argument, array.offset, array.strides}};
     return {emitLoad(emitter_, step, box), atOrigin(box)};
@@ -267,11 +295,7 @@ private:
     Held rows{emitGather(emitter_, step, box), atOrigin({box[1], box[2]})};
     rows.tile.strides.erase(rows.tile.strides.begin());
     rows.tile.laneAxis = box[2].extent.most() > 1 ? 1 : schedule::kNoAxis;
-    if (rows.tile.laneAxis == schedule::kNoAxis) {
-      const schedule::Tile copied = std::exchange(rows.tile, emitter_.allocate(dtype, rows.box));
-      emitter_.rearrange(rows.tile, copied, rows.box);
-    }
-    return rows;
+    return rows.tile.laneAxis == schedule::kNoAxis ? copyOf(rows) : rows;
   }
 
   static Box boxToWrite(const Box &target, const Held &source) {

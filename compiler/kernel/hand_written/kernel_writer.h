@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/custom/surroundings.h"
-#include "compiler/custom/tile_kernel.h"
+#include "compiler/kernel/hand_written/surroundings.h"
+#include "compiler/kernel/hand_written/tile_kernel.h"
 #include "simulator/target.h"
 
 namespace npuc::custom {

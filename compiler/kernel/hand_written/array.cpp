@@ -1,6 +1,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "compiler/custom/tile_kernel.h"
+#include "compiler/kernel/hand_written/tile_kernel.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "compiler/custom/pointwise.h"
+#include "compiler/kernel/hand_written/pointwise.h"
 
 #include "base/arithmetic.h"
 #include "base/error.h"

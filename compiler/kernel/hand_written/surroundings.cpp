@@ -1,7 +1,8 @@
-#include "compiler/custom/surroundings.h"
+#include "compiler/kernel/hand_written/surroundings.h"
 
 #include "base/arithmetic.h"
-#include "compiler/custom/declare.h"
+#include "base/error.h"
+#include "compiler/custom/node.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/rewriter.h"
 

@@ -1,9 +1,10 @@
-#include "compiler/custom/hand_written.h"
+#include "compiler/kernel/hand_written/compile.h"
 
 #include "base/arithmetic.h"
-#include "compiler/custom/declare.h"
-#include "compiler/custom/kernel_writer.h"
+#include "compiler/custom/guarded.h"
+#include "compiler/custom/node.h"
 #include "compiler/ir/op_def.h"
+#include "compiler/kernel/hand_written/kernel_writer.h"
 #include "compiler/kernel/lower/lower.h"
 #include "compiler/kernel/tuner.h"
 
@@ -88,16 +89,19 @@ private:
     std::vector<Variant> fitting;
     std::vector<Choice> choices;
     std::string lastMiss;
-    int tried = 0;
-    do {
+    for (int tried = 0; tried < kMostVariants; ++tried) {
       Candidate candidate = allocated(choices);
-      if (const Verdict fits = candidate.footprint.fits(target_); !fits) {
-        lastMiss = describe(candidate.kernel, choices) + ", needs " + fits.reason();
-        continue;
+      const std::string description = describe(candidate.kernel, choices);
+      if (const Verdict fits = candidate.footprint.fits(target_)) {
+        timeCandidate(candidate, arguments_, inL2, target_);
+        fitting.push_back({candidate, description});
+      } else {
+        lastMiss = description + ", needs " + fits.reason();
       }
-      timeCandidate(candidate, arguments_, inL2, target_);
-      fitting.push_back({candidate, describe(candidate.kernel, choices)});
-    } while ((searches || fitting.empty()) && ++tried < kMostVariants && advance(choices));
+      const bool hasEnough = !searches && !fitting.empty();
+      if (hasEnough || !advance(choices))
+        break;
+    }
     if (fitting.empty())
       fail(ErrorCode::DoesNotFit, "the kernel, {}", lastMiss);
     std::ranges::stable_sort(fitting, {},
