@@ -1,6 +1,7 @@
 #include "passes/back_end.h"
 
 #include "base/arithmetic.h"
+#include "base/divisors.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "passes/assign_formats.h"
@@ -95,14 +96,14 @@ Artifact build(PassRunner passes, const PortLengths &lengths, const CompileOptio
 /// From what costs least time to what costs most.
 std::vector<Thrift> thriftsFor(const ir::Graph &graph, const CompileOptions &options) {
   std::vector<Thrift> thrifts;
-  const int64_t batch = independentSamples(graph);
-  for (const bool fusesDeeper : {false, true}) {
-    for (int64_t slices = 1; slices <= batch && (options.fuses || !fusesDeeper); slices *= 2) {
-      while (batch % slices != 0)
-        ++slices;
-      thrifts.push_back({true, slices, fusesDeeper});
-    }
-  }
+  std::vector<int64_t> doublings;
+  for (const int64_t slices : divisorsOf(independentSamples(graph)))
+    if (doublings.empty() || slices >= 2 * doublings.back())
+      doublings.push_back(slices);
+  for (const bool fusesDeeper : {false, true})
+    for (const int64_t slices : doublings)
+      if (options.fuses || !fusesDeeper)
+        thrifts.push_back({true, slices, fusesDeeper});
   return thrifts;
 }
 

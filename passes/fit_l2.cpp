@@ -1,6 +1,7 @@
 #include "passes/fit_l2.h"
 
 #include "base/arithmetic.h"
+#include "base/divisors.h"
 #include "compiler/ir/op_def.h"
 #include "compiler/ops/contraction.h"
 
@@ -98,10 +99,11 @@ public:
         room_(kUsableL2 * static_cast<double>(target.l2Bytes)), best_(layers_.size() + 1) {}
 
   std::vector<SlicedRun> plan() && {
+    const std::vector<int64_t> divisors = divisorsOf(batch_);
     for (int end = 1; end <= count(layers_); ++end) {
       best_[end] = {best_[end - 1].cycles + cyclesOf(layers_[end - 1], 1, false), end - 1, 1};
-      for (int64_t slices = 2; slices <= batch_; ++slices)
-        if (batch_ % slices == 0)
+      for (const int64_t slices : divisors)
+        if (slices > 1)
           tryRunsTo(end, slices);
     }
     std::vector<SlicedRun> runs;

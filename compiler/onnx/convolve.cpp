@@ -1,6 +1,7 @@
 #include "compiler/onnx/convolve.h"
 
 #include "base/arithmetic.h"
+#include "base/divisors.h"
 #include "base/error.h"
 #include "compiler/onnx/rearrange.h"
 #include "compiler/ops/inference.h"
@@ -62,8 +63,8 @@ bool dependsOnInputs(const ir::Graph &graph, ValueId value) {
 /// The fewest neighbouring groups that together fill the fractals of any type, or else all.
 int64_t groupsToJoin(int64_t groups, int64_t outputs, int64_t inputs, DType dtype) {
   const int64_t unit = std::max(kFractalRows, lanesPerBlock(dtype));
-  for (int64_t joined = 1; joined < groups; ++joined)
-    if (groups % joined == 0 && joined * outputs % unit == 0 && joined * inputs % unit == 0)
+  for (const int64_t joined : divisorsOf(groups))
+    if (joined * outputs % unit == 0 && joined * inputs % unit == 0)
       return joined;
   return groups;
 }

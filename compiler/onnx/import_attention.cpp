@@ -69,6 +69,7 @@ private:
   ValueId afterPast(int index, ValueId current) {
     if (!node_.hasInput(index))
       return current;
+    ops::requireRank(builder_.typeOf(node_.input(index)), 4, 4);
     return concatenated(builder_, {node_.input(index), current}, 2);
   }
 

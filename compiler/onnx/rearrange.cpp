@@ -116,7 +116,9 @@ ValueId sliceAxis(ops::Builder &builder, ValueId value, int axis, int64_t start,
 
 ValueId concatenated(ops::Builder &builder, std::vector<ValueId> parts, int axis) {
   const ValueId first = parts.front();
-  std::erase_if(parts, [&](ValueId part) { return builder.shapeOf(part)[axis] == 0; });
+  std::erase_if(parts, [&](ValueId part) {
+    return builder.shapeOf(part)[normalizeAxis(axis, builder.rankOf(part))] == 0;
+  });
   if (parts.size() < 2)
     return parts.empty() ? first : parts.front();
   return builder.add("concat", std::move(parts), {{"axis", int64_t{axis}}});

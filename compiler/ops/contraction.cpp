@@ -39,6 +39,9 @@ std::vector<Type> inferConv(const std::vector<Type> &inputs, const Node &node) {
   if (node.attributes.integers("kernel") != Shape{weights[2], weights[3]})
     fail(ErrorCode::ShapeMismatch, "the kernel {} is not that of the weights {}",
          toString(node.attributes.integers("kernel")), toString(weights));
+  if (map[2] == 0 || map[3] == 0)
+    fail(ErrorCode::ShapeMismatch, "a window cannot slide over the map {}, which has no elements",
+         toString(map));
   const std::vector<Window> windows = windowsOf(node.attributes);
   return contractionResult(
       inputs, {map[0], weights[0], windows[0].outputExtent(map[2]), windows[1].outputExtent(map[3])});

@@ -1,4 +1,5 @@
 #include "passes/forms/form.h"
+#include "base/divisors.h"
 
 #include <algorithm>
 
@@ -10,10 +11,11 @@ const std::vector<Form> &all() {
 }
 
 int64_t largestDivisor(int64_t extent, int64_t most) {
-  int64_t divisor = std::max<int64_t>(std::min(extent, most), 1);
-  while (extent % divisor != 0)
-    --divisor;
-  return divisor;
+  int64_t largest = 1;
+  for (const int64_t divisor : divisorsOf(extent))
+    if (divisor <= most)
+      largest = divisor;
+  return largest;
 }
 
 } // namespace npuc::forms

@@ -1,9 +1,12 @@
 // Files that no exporter writes. Each kind of fault that a fuzzer finds gets a case here.
 
+#include "base/divisors.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "compiler/kernel/flow/from_region.h"
 #include "compiler/kernel/tile/parser.h"
 #include "compiler/onnx/model.h"
+#include "passes/pipeline.h"
 #include "support/onnx_case.h"
 
 using namespace npuc;
@@ -78,4 +81,25 @@ TEST_CASE("the padding under a window costs the host no time", "[hostile]") {
   OnnxCase{17, "double[1,1,2,2] x", "",
            "y = MaxPool<kernel_shape = [1000000, 1000000], pads = [999998, 999998, 0, 0]>(x)"}
       .gives({1, 1, 1, 1}, {4});
+}
+
+TEST_CASE("an operand's rank is checked before its axes are read", "[hostile]") {
+  OnnxCase{23, "float[1,1,2,2] q, float[1,1,2,2] k, float v", "", "y = Attention(q, q, q, , k, v)"}.isRefused(
+      ErrorCode::ShapeMismatch, "4 axes");
+}
+
+TEST_CASE("a window needs elements to slide over, and an empty result needs no work", "[hostile]") {
+  OnnxCase{17, "float[1,1,3,0] x, float[1,1,2,2] w", "", "y = Conv<pads = [1, 1, 1, 1]>(x, w)"}.isRefused(
+      ErrorCode::ShapeMismatch, "no elements");
+  const ir::Graph joined = graphOf("graph(%a: f16[0,4,3], %b: f16[0,4,8]) { %c = concat(%a, %b) axis=2 "
+                                   "%y = reshape(%c) shape=[0,4,1,11] return %y }");
+  CHECK(flow::workOf(joined, loadTarget("generic")).flows.empty());
+}
+
+TEST_CASE("the searches do not count up to a huge extent", "[hostile]") {
+  CHECK(divisorsOf(36) == Shape{1, 2, 3, 4, 6, 9, 12, 18, 36});
+  CHECK(divisorsOf(0).empty());
+  for (const OnnxCase &model : {OnnxCase{17, "float[500000000000] x", "", "y = Relu(x)"},
+                                OnnxCase{17, "float[2,4] x, float[4,10000000000] w", "", "y = MatMul(x, w)"}})
+    checkFails(ErrorCode::OutOfMemory, "GiB", [&] { compile(model.imported(), {}); });
 }

@@ -1,6 +1,7 @@
 #include "tools/npuc/input_generator.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "compiler/ir/op_def.h"
 #include "tools/npuc/samples.h"
@@ -108,7 +109,7 @@ NamedTensors InputGenerator::generate(const std::string &kind) {
   for (const Artifact::Port &port : artifact_.inputs) {
     const DType dtype = artifact_.buffers[port.buffer].dtype;
     const Range range = ranges_.at(port.name);
-    std::vector<double> values(elementCount(port.shape));
+    std::vector<double> values(tableSize(port.shape));
     std::ranges::generate(values, [&] { return draw(kind, range, dtype); });
     inputs[port.name] = Tensor::from(dtype, port.shape, values);
   }

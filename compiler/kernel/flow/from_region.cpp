@@ -188,6 +188,8 @@ private:
 
 /// Each part of a concatenation is a result of its own.
 void addResults(const ir::Graph &graph, const Result &whole, std::vector<Result> &results) {
+  if (elementCount(whole.destination.shape) == 0)
+    return;
   const ir::Node *last = graph.producerOf(whole.value);
   if (last && isLayout(*last) && last->op->pattern == Pattern::Elementwise)
     return addResults(graph, {last->inputs[0], whole.destination}, results);
@@ -196,11 +198,8 @@ void addResults(const ir::Graph &graph, const Result &whole, std::vector<Result>
   if (viewed && viewed->op->pattern == Pattern::Join)
     return addResults(
         graph, {last->inputs[0], whole.destination.reshaped(graph.typeOf(last->inputs[0]).shape)}, results);
-  if (!last || last->op->pattern != Pattern::Join) {
-    if (elementCount(whole.destination.shape) > 0)
-      results.push_back(whole);
-    return;
-  }
+  if (!last || last->op->pattern != Pattern::Join)
+    return results.push_back(whole);
   const auto axis = static_cast<int>(last->attributes.integer("axis"));
   int64_t start = 0;
   for (const ValueId part : last->inputs) {

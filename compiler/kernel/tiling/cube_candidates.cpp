@@ -157,9 +157,10 @@ private:
     const int64_t columns = ceilDiv(step_.shape[columnAxis_], tiling.columnPlanes);
     const bool mayKeep = options_.search && !planner_.hasSeveralLayers();
     std::vector<CubeTiling> found;
-    for (const int64_t share : evenSizes(columns, 1, columns)) {
-      tiling.columnCores = ceilDiv(columns, share);
-      if (tiling.columnCores > target_.cores)
+    for (tiling.columnCores = std::min(target_.cores, columns); tiling.columnCores > 0;
+         --tiling.columnCores) {
+      const int64_t share = ceilDiv(columns, tiling.columnCores);
+      if (ceilDiv(columns, share) < tiling.columnCores)
         continue;
       tiling.rowCores = std::min(rows, target_.cores / tiling.columnCores);
       tiling.rowTrips = ceilDiv(rows, tiling.rowCores);
