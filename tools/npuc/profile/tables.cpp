@@ -34,12 +34,18 @@ std::string csvOf(const Columns &headings, const std::vector<Columns> &rows) {
   return formatCsv(lines);
 }
 
-std::string taskTypeOf(Json &kernel) {
-  if (kernel["engine"] == "aicpu")
+/// Null if it is absent.
+Json fieldOf(const Json &object, const char *key) {
+  return object.contains(key) ? object[key] : Json();
+}
+
+std::string taskTypeOf(const Json &kernel) {
+  const Json vectorCores = fieldOf(kernel, "vector_cores");
+  if (fieldOf(kernel, "engine") == "aicpu")
     return "AI_CPU";
-  return kernel["vector_cores"] == 0                 ? "AI_CORE"
-         : kernel["vector_cores"] == kernel["cores"] ? "AI_VECTOR_CORE"
-                                                     : "MIX_AIC";
+  if (vectorCores.is_null() || vectorCores == 0)
+    return "AI_CORE";
+  return vectorCores == kernel["cores"] ? "AI_VECTOR_CORE" : "MIX_AIC";
 }
 
 std::string listOf(const Json &items, const char *key = nullptr) {
@@ -53,49 +59,50 @@ std::string listOf(const Json &items, const char *key = nullptr) {
 }
 
 /// Of a null kernel, only the headings have a meaning.
-Columns summaryOf(Json kernel, int64_t task) {
-  Json &ratios = kernel["ratios"];
-  const bool readsL2 = kernel["l2_read_bytes"] > 0;
-  const bool isMixed = taskTypeOf(kernel) == "MIX_AIC" && !kernel["cores"].is_null();
+Columns summaryOf(const Json &kernel, int64_t task) {
+  const auto field = [&](const char *key) { return fieldOf(kernel, key); };
+  const auto ratio = [&](const char *pipe) { return fieldOf(field("ratios"), pipe); };
+  const bool readsL2 = field("l2_read_bytes") > 0;
+  const bool isMixed = taskTypeOf(kernel) == "MIX_AIC";
   return {
-      {"Op Name", kernel["name"]},
-      {"OP Type", kernel["op"]},
+      {"Op Name", field("name")},
+      {"OP Type", field("op")},
       {"Task Type", taskTypeOf(kernel)},
       {"Task ID", task},
-      {"Stream ID", kernel["stream"]},
-      {"Task Start Time(us)", kernel["start_us"]},
-      {"Task Duration(us)", kernel["time_us"]},
+      {"Stream ID", field("stream")},
+      {"Task Start Time(us)", field("start_us")},
+      {"Task Duration(us)", field("time_us")},
       {"Block Num",
-       isMixed ? Json(kernel["cores"].get<int>() - kernel["vector_cores"].get<int>()) : kernel["cores"]},
-      {"Input Shapes", listOf(kernel["inputs"], "shape")},
-      {"Input Data Types", listOf(kernel["inputs"], "dtype")},
-      {"Input Formats", listOf(kernel["inputs"], "format")},
-      {"Output Shapes", listOf(kernel["outputs"], "shape")},
-      {"Output Data Types", listOf(kernel["outputs"], "dtype")},
-      {"Output Formats", listOf(kernel["outputs"], "format")},
-      {"mac_ratio", ratios["cube"]},
-      {"vec_ratio", ratios["vector"]},
-      {"scalar_ratio", ratios["scalar"]},
-      {"mte1_ratio", ratios["mte1"]},
-      {"mte2_ratio", ratios["mte2"]},
-      {"mte3_ratio", ratios["mte3"]},
-      {"fixpipe_ratio", ratios["fix"]},
-      {"useful_macs", kernel["useful_macs"]},
-      {"issued_macs", kernel["issued_macs"]},
-      {"dma_stall_time(us)", kernel["dma_stall_us"]},
-      {"buffer_stall_time(us)", kernel["buffer_stall_us"]},
-      {"gm_read_bytes", kernel["gm_read_bytes"]},
-      {"gm_write_bytes", kernel["gm_write_bytes"]},
-      {"dram_bytes", kernel["dram_bytes"]},
-      {"l2_hit_bytes", kernel["l2_hit_bytes"]},
+       isMixed ? Json(field("cores").get<int>() - field("vector_cores").get<int>()) : field("cores")},
+      {"Input Shapes", listOf(field("inputs"), "shape")},
+      {"Input Data Types", listOf(field("inputs"), "dtype")},
+      {"Input Formats", listOf(field("inputs"), "format")},
+      {"Output Shapes", listOf(field("outputs"), "shape")},
+      {"Output Data Types", listOf(field("outputs"), "dtype")},
+      {"Output Formats", listOf(field("outputs"), "format")},
+      {"mac_ratio", ratio("cube")},
+      {"vec_ratio", ratio("vector")},
+      {"scalar_ratio", ratio("scalar")},
+      {"mte1_ratio", ratio("mte1")},
+      {"mte2_ratio", ratio("mte2")},
+      {"mte3_ratio", ratio("mte3")},
+      {"fixpipe_ratio", ratio("fix")},
+      {"useful_macs", field("useful_macs")},
+      {"issued_macs", field("issued_macs")},
+      {"dma_stall_time(us)", field("dma_stall_us")},
+      {"buffer_stall_time(us)", field("buffer_stall_us")},
+      {"gm_read_bytes", field("gm_read_bytes")},
+      {"gm_write_bytes", field("gm_write_bytes")},
+      {"dram_bytes", field("dram_bytes")},
+      {"l2_hit_bytes", field("l2_hit_bytes")},
       {"l2_hit_ratio",
-       readsL2 ? Json(kernel["l2_hit_bytes"].get<double>() / kernel["l2_read_bytes"].get<double>()) : Json()},
-      {"core_imbalance", kernel["imbalance"]},
-      {"workspace_bytes", kernel["workspace_bytes"]},
-      {"floor_time(us)", kernel["floor_us"]},
-      {"verdict", kernel["verdict"]},
-      {"onnx_nodes", listOf(kernel["nodes"])},
-      {"conversions", listOf(kernel["conversions"])}};
+       readsL2 ? Json(field("l2_hit_bytes").get<double>() / field("l2_read_bytes").get<double>()) : Json()},
+      {"core_imbalance", field("imbalance")},
+      {"workspace_bytes", field("workspace_bytes")},
+      {"floor_time(us)", field("floor_us")},
+      {"verdict", field("verdict")},
+      {"onnx_nodes", listOf(field("nodes"))},
+      {"conversions", listOf(field("conversions"))}};
 }
 
 struct Statistic {
@@ -128,7 +135,7 @@ std::string summaryCsv(const Json &profile) {
 std::string statisticCsv(const Json &profile) {
   std::map<std::pair<std::string, std::string>, std::vector<double>> times;
   double all = 0;
-  for (Json kernel : profile["kernels"])
+  for (const Json &kernel : profile["kernels"])
     all += times[{kernel["op"], taskTypeOf(kernel)}].emplace_back(kernel["time_us"].get<double>());
   std::vector<Statistic> statistics;
   statistics.reserve(times.size());
