@@ -60,4 +60,6 @@ TEST_CASE("what would be passed over is refused", "[files]") {
   writeFile(project / "keep.txt", "\"Neg_0\" \"other\"\n");
   checkRefused(compile + Words{"--keep-dtype", project / "keep.txt"}, 1, "error[E", "one name on each line");
   checkRefused(compile + Words{"--tolerance", "0.1"}, 2, "error[E400008]", "--calibrate");
+  checkRefused(compile + Words{"--preprocess", ""}, 2, "error[E400008]", "after --preprocess is empty");
+  checkRefused(compile + Words{"--dump=", "--verbose"}, 2, "error[E400008]", "--dump= has no value");
 }

@@ -51,9 +51,22 @@ std::string explainUnexpected(const CLI::App &app) {
   return fmt::format("{} was not expected{}", unexpected, suggestion(name, known));
 }
 
+/// An unset variable of a script. CLI11 would read `--flag ""` as no flag, and give `--flag=` the next word.
+void refuseEmptyValues(const std::vector<std::string> &arguments) {
+  std::string previous = "npuc";
+  for (const std::string &word : arguments) {
+    if (word.empty())
+      fail(ErrorCode::Usage, "the argument after {} is empty", printable(previous));
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      fail(ErrorCode::Usage, "{} has no value: give one, or leave the flag out", printable(word));
+    previous = word;
+  }
+}
+
 } // namespace
 
 std::optional<Request> parseCommandLine(std::vector<std::string> arguments, std::ostream &out) {
+  refuseEmptyValues(arguments);
   Request request;
   const std::unique_ptr<CLI::App> app = declareFlags(request);
   if (isAtcCommandLine(arguments))
