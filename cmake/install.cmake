@@ -18,7 +18,8 @@ install(DIRECTORY ${NPUC_PUBLIC_ROOT}/npuc TYPE INCLUDE)
 install(FILES ${generated}/npuc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${generated}/npuc.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME npuc)
 install(FILES README.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+# The CMakeLists.txt above the examples builds nothing outside this tree.
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE REGEX "/examples/CMakeLists.txt$" EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -1,6 +1,6 @@
 """Writes a small model that uses both example operators, and inputs for it."""
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -34,4 +34,6 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    command_line = argparse.ArgumentParser(description=__doc__)
+    command_line.add_argument("folder", type=Path, help="where bags.onnx and bags.npz go")
+    main(command_line.parse_args().folder)

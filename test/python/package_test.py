@@ -47,6 +47,10 @@ def plugins(usr, examples, tmp_path_factory):
     return folder
 
 
+def test_only_whole_example_projects_are_installed(examples):
+    assert {path.parent.name for path in examples.rglob("CMakeLists.txt")} == {"api", "plugins"}
+
+
 @pytest.mark.parametrize("target", ["ascend310p3", "ascend910b2"])
 def test_the_example_plugins_verify_and_fuse_and_their_artifact_runs_alone(usr, plugins, tmp_path, target):
     npuc = usr / "bin/npuc"
