@@ -43,6 +43,17 @@ TEST_CASE("nested text stops at the limit", "[hostile]") {
              [] { tile::parseKernel("kernel cores=-9223372036854775808 {}"); });
 }
 
+TEST_CASE("tile IR divides only by positive constants, within bounds that are in order", "[hostile]") {
+  const auto let = [](const std::string &rest) {
+    tile::parseKernel("kernel cores=4 { let i1 in " + rest + " }");
+  };
+  for (const std::string symbol : {"/", "%"})
+    for (const std::string divisor : {"0", "-1", "-9223372036854775808", "(i0 + 1)"})
+      checkFails(ErrorCode::Syntax, "divisors are positive constants",
+                 [&] { let(fmt::format("[0,9] = (i0 * 2) {} {}", symbol, divisor)); });
+  checkFails(ErrorCode::Syntax, "the lower first", [&] { let("[9,0] = i0"); });
+}
+
 TEST_CASE("a tensor file of a type that npuc lacks is refused", "[hostile]") {
   const ScratchFolder folder;
   writeFile(folder / "strings.pb", "\x10\x08");

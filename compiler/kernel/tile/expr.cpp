@@ -140,6 +140,8 @@ Expr Expr::variable(int id, int64_t least, int64_t most) {
 }
 
 Expr Expr::binary(Opcode opcode, const Expr &left, const Expr &right) {
+  if (opcode == Opcode::Div || opcode == Opcode::Mod)
+    ensure(right.isConstant() && right.value() > 0, "divisors are positive constants");
   const auto [least, most] = boundsOf(opcode, left, right);
   if (least == most)
     return least;

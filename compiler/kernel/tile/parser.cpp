@@ -179,8 +179,8 @@ private:
     const int id = variableNumber();
     scanner_.expect("in");
     const std::vector<int64_t> bounds = scanner_.integers();
-    if (bounds.size() != 2)
-      scanner_.reject("expected two bounds");
+    if (bounds.size() != 2 || bounds[0] > bounds[1])
+      scanner_.reject("expected two bounds, the lower first");
     scanner_.expect("=");
     const Expr value = expr();
     return {Statement::Kind::Let, {}, define(id, bounds[0], bounds[1]), value};
