@@ -198,3 +198,17 @@ TEST_CASE("diff matches kernels by their nodes", "[profile]") {
                 "0 of 2 groups of nodes changed");
   checkRefused({"diff", model, folder / "apart"}, 1, "error[E400007]", "neither an artifact nor a profile");
 }
+
+TEST_CASE("diff refuses a profile with a time or a size that no run gives", "[profile]") {
+  const ScratchFolder folder;
+  const std::string path = folder / "profile.json";
+  for (const std::string key : {"time_us", "dram_bytes"}) {
+    for (const double amount : {-1.0, 1e20}) {
+      json profile = json::parse(R"({"target": "t", "time_us": 1, "kernels":
+          [{"name": "a", "nodes": ["a"], "verdict": "v", "time_us": 1, "dram_bytes": 1}]})");
+      profile["kernels"][0][key] = amount;
+      writeFile(path, profile.dump());
+      checkRefused({"diff", path, path}, 1, "error[E400007]", "has a " + key + " of");
+    }
+  }
+}

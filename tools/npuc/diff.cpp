@@ -26,7 +26,7 @@ struct Launch {
   std::vector<std::string> nodes;
   std::string verdict;
   double microseconds;
-  int64_t dramBytes;
+  uint64_t dramBytes;
 };
 
 struct Run {
@@ -46,13 +46,23 @@ Json jsonOfRun(const std::filesystem::path &path) {
   return Json::parse(runAsJson(artifact, runArtifact(artifact, {}, {.values = false})));
 }
 
+/// A time or a count of bytes. The bound is far above any run's, and leaves room for sums.
+double amountOf(const Json &object, const std::string &key, const std::string &path) {
+  constexpr double kMost = 1e14;
+  const double amount = object.at(key);
+  if (amount < 0 || amount > kMost)
+    fail(ErrorCode::Syntax, "'{}' has a {} of {}, which no run gives", path, key, amount);
+  return amount;
+}
+
 Run readRun(const std::string &path) {
   try {
     const Json profile = jsonOfRun(path);
-    Run run{profile.at("target"), profile.at("time_us")};
+    Run run{profile.at("target"), amountOf(profile, "time_us", path)};
     for (const Json &kernel : profile.at("kernels"))
       run.launches.push_back({kernel.at("name"), kernel.at("nodes"), kernel.at("verdict"),
-                              kernel.at("time_us"), kernel.at("dram_bytes")});
+                              amountOf(kernel, "time_us", path),
+                              static_cast<uint64_t>(amountOf(kernel, "dram_bytes", path))});
     return run;
   } catch (const Json::exception &error) {
     fail(ErrorCode::Syntax, "'{}' is neither an artifact nor a profile: {}", path, printable(error.what()));
@@ -63,7 +73,7 @@ Run readRun(const std::string &path) {
 struct Side {
   int kernels = 0;
   double microseconds = 0;
-  int64_t dramBytes = 0;
+  uint64_t dramBytes = 0;
   std::set<std::string> verdicts;
 };
 
