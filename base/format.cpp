@@ -65,6 +65,9 @@ void visitWeightPieces(const Shape &logical, const Format &format, const PieceVi
 }
 
 void visitPieces(const Shape &logical, const Format &format, const PieceVisitor &visit) {
+  // An empty tensor may still have billions of channels or groups.
+  if (elementCount(logical) == 0)
+    return;
   if (format.layout == Layout::FractalZ)
     visitWeightPieces(logical, format, visit);
   else

@@ -54,6 +54,15 @@ TEST_CASE("tile IR divides only by positive constants, within bounds that are in
   checkFails(ErrorCode::Syntax, "the lower first", [&] { let("[9,0] = i0"); });
 }
 
+TEST_CASE("an empty tensor with a huge axis is packed and unpacked", "[hostile]") {
+  const Shape shape = {0, int64_t{1} << 34, 1, 1};
+  for (const char *name : {"NC1HWC0.1", "FRACTAL_Z.1"}) {
+    const Tensor stored = pack(Tensor::filled(DType::F16, shape, 0), parseFormat(name));
+    CHECK(stored.size() == 0);
+    CHECK(unpack(stored, shape, parseFormat(name)).shape() == shape);
+  }
+}
+
 TEST_CASE("a tensor file of a type that npuc lacks is refused", "[hostile]") {
   const ScratchFolder folder;
   writeFile(folder / "strings.pb", "\x10\x08");
