@@ -15,7 +15,8 @@ namespace {
 /// ThreadSanitizer cannot see how the system's TBB library orders its tasks.
 template <typename Body>
 void forEachIndex(int count, const Body &body) {
-  constexpr int threadCount = 4;
+  using Control = tbb::global_control;
+  const int threadCount = Control::active_value(Control::max_allowed_parallelism) == 1 ? 1 : 4;
   std::vector<std::jthread> threads;
   for (int first = 0; first < std::min(count, threadCount); ++first) {
     threads.emplace_back([=, &body] {
