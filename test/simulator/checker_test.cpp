@@ -1,4 +1,3 @@
-#include "base/parallel.h"
 #include "support/programs.h"
 
 using namespace npuc;
@@ -50,10 +49,7 @@ TEST_CASE("unwritten bytes cannot be read", "[checker]") {
 }
 
 TEST_CASE("cores must not touch each other's writes", "[checker]") {
-  // On several host threads, the program's race would be one that ThreadSanitizer reports too.
-  setThreadLimit(1);
-  checkFinds(ErrorCode::Race, "race on gm", kLoad + handOver("mte2", "mte3") + kStore, 2);
-  setThreadLimit(0);
+  checkCoresRace("race on gm", [] { run(kLoad + handOver("mte2", "mte3") + kStore, 2); });
 }
 
 TEST_CASE("a core may read back its own write only after a flag", "[checker]") {

@@ -61,7 +61,7 @@ TEST_CASE("a hand-over that does not cover the write is a race", "[cores]") {
   const auto checkRaces = [](const std::string &text) {
     for (const char *fragment :
          {R"(bytes 0 to 256 of "product")", "core 0, instruction 7: fixpipe.gm", "vector core 0"})
-      checkFails(ErrorCode::Race, fragment, [&] { runModule(text, operands()); });
+      checkCoresRace(fragment, [&] { runModule(text, operands()); });
   };
   checkRaces(replaced(replaced(splitCoreExample(), "wait_core_flag id=0"),
                       "set_core_flag from=fix scope=group id=0"));
@@ -73,7 +73,7 @@ TEST_CASE("a flag orders the cores of its scope and no others", "[cores]") {
   const std::string sibling = "mod r2, r0, 2\nmul r2, r2, -2\nadd r2, r2, r0\nadd r2, r2, 1";
   CHECK(resultOf(exchange("all", opposite)) == Numbers{13, 12, 11, 10});
   CHECK(resultOf(exchange("siblings", sibling)) == Numbers{11, 10, 13, 12});
-  checkFails(ErrorCode::Race, "race on gm", [&] { runModule(exchange("siblings", opposite)); });
+  checkCoresRace("race on gm", [&] { runModule(exchange("siblings", opposite)); });
 }
 
 TEST_CASE("a cross-core flag waits for the slowest sender, and adds its latency", "[cores]") {
@@ -126,9 +126,9 @@ TEST_CASE("an atomic add races with plain accesses, and needs written bytes", "[
   const std::string addBack = "\nbarrier pipe=all\ncopy.gm.ub arg=1 dst=32 src=0 bytes=4" +
                               ordered("mte2", "mte3") + "atomic.ub.gm type=f32 arg=1 dst=0 src=32 bytes=4";
   CHECK(resultOf(summing("f32", 1, "3", addBack)) == Numbers{6});
-  checkFails(ErrorCode::Race, "atomic add", [&] { runModule(summing("f32", 2, "3, 4", addBack)); });
-  checkFails(ErrorCode::Race, "this write and the atomic add",
-             [] { runModule(summing("f32", 1, "3", "copy.ub.gm arg=1 dst=0 src=0 bytes=4")); });
+  checkCoresRace("atomic add", [&] { runModule(summing("f32", 2, "3, 4", addBack)); });
+  checkCoresRace("this write and the atomic add",
+                 [] { runModule(summing("f32", 1, "3", "copy.ub.gm arg=1 dst=0 src=0 bytes=4")); });
   checkFails(ErrorCode::UnwrittenRead, R"(bytes 0 to 4 of "y")",
              [] { runModule(summing("f32", 1, "3") + " launch sum"); });
 }

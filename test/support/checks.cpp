@@ -1,9 +1,17 @@
 #include "support/checks.h"
 
+#include "base/parallel.h"
+
 #include <cmath>
 #include <cstdlib>
 
 namespace npuc::test {
+
+void checkCoresRace(const std::string &fragment, const std::function<void()> &body) {
+  setThreadLimit(1);
+  checkFails(ErrorCode::Race, fragment, body);
+  setThreadLimit(0);
+}
 
 void checkContains(const std::string &text, const std::string &fragment) {
   INFO(text);

@@ -11,6 +11,8 @@ namespace npuc::test {
 
 /// `body` must fail with this code, and with `fragment` somewhere in its report.
 void checkFails(ErrorCode code, const std::string &fragment, const std::function<void()> &body);
+/// For a race between cores. It runs on one host thread, since ThreadSanitizer would report it too.
+void checkCoresRace(const std::string &fragment, const std::function<void()> &body);
 void checkContains(const std::string &text, const std::string &fragment);
 int occurrences(const std::string &text, const std::string &fragment);
 
