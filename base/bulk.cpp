@@ -18,7 +18,7 @@ template <typename Word>
 HWY_INLINE void transposeStrip(const Word *source, int64_t sourceStride, Word *target, int64_t targetStride,
                                int64_t squares) {
   for (int64_t first = 0; first < squares * kSquareSide; first += kSquareSide)
-    transposeSquare<kSquareSide>(source + first, sourceStride, target + first * targetStride, targetStride);
+    transposeSixteen<kSquareSide>(source + first, sourceStride, target + first * targetStride, targetStride);
 }
 
 /// The bits of magnitudes order as the magnitudes do. Goes on from `next` in whole vectors.

@@ -45,10 +45,11 @@ std::vector<Blob> constantsOf(const Artifact &artifact) {
 
 /// The hash of the hashes of the description and of each constant, so that the pieces need not
 /// be joined in memory.
-uint64_t checksumOf(std::string_view description, const std::vector<Blob> &constants) {
+uint64_t checksumOf(std::string_view description, const std::vector<Blob> &constants, bool keepsPages) {
   std::vector<uint64_t> hashes(constants.size() + 1, llvm::xxHash64(description));
-  parallelFor(count(constants),
-              [&](int index) { hashes[index + 1] = llvm::xxHash64(constants[index].momentary().text()); });
+  parallelFor(count(constants), [&](int index) {
+    hashes[index + 1] = llvm::xxHash64((keepsPages ? constants[index] : constants[index].momentary()).text());
+  });
   return llvm::xxHash64(bytesOf(hashes.data(), hashes.size()));
 }
 
@@ -105,7 +106,7 @@ BucketSet decodeFile(const Blob &file, CallCheck checkCall, Use use) {
                              : BucketSet::of(decodeDescription(description, weights));
   const auto requireWeightsIntact = [&] {
     const std::vector<Blob> constants = hasBuckets ? set.weights() : constantsOf(set.buckets.front().plan);
-    requireIntact(checksumOf(description, constants) == header.checksum);
+    requireIntact(checksumOf(description, constants, /*keepsPages=*/true) == header.checksum);
   };
   const bool readsWeights = use == Use::Values || trailerBytesOf(header) == 0;
   const uint64_t hash = llvm::xxHash64(description);
@@ -127,8 +128,9 @@ BucketSet decodeFile(const Blob &file, CallCheck checkCall, Use use) {
 
 void save(const Magic &magic, const std::string &description, const std::vector<Blob> &constants,
           const std::filesystem::path &path) {
-  Header header{
-      .magic = magic, .descriptionBytes = description.size(), .checksum = checksumOf(description, constants)};
+  Header header{.magic = magic,
+                .descriptionBytes = description.size(),
+                .checksum = checksumOf(description, constants, /*keepsPages=*/false)};
   const uint64_t hash = llvm::xxHash64(description);
   std::vector<Blob> pieces = {Blob::viewOf(bytesOf(&header, 1)), Blob::viewOf(description),
                               Blob::viewOf(bytesOf(&hash, 1)),

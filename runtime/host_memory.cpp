@@ -53,7 +53,8 @@ std::vector<sim::Argument> HostMemory::arguments() const {
                      .bytes = buffer.bytes(),
                      .writable = artifact_.buffers[whole].isWritable(),
                      .data = hasValues_ ? bytes + offset : nullptr,
-                     .shadow = shadows_.size() > 0 ? shadows_.data() + address : nullptr});
+                     .shadow = shadows_.size() > 0 ? shadows_.data() + address : nullptr,
+                     .isConstant = artifact_.buffers[whole].storage == Storage::Constant});
   }
   return bound;
 }

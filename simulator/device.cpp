@@ -81,8 +81,10 @@ std::vector<Core *> Device::State::coresFor(const isa::Executable &code, std::ve
   std::vector<Core *> chosen;
   for (int index = 0; index < code.coreCount(); ++index) {
     Core &core = all[placeOnChip(code, index, target)];
-    if (needsValues && !core.scratchpads)
+    if (needsValues && !core.scratchpads) {
       core.scratchpads.emplace(target);
+      core.borrowed.emplace(target);
+    }
     if (options.check && !core.checker)
       core.checker.emplace(target);
     chosen.push_back(&core);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulator/isa/sequencer.h"
+#include "simulator/isa/decoded_program.h"
 
 namespace npuc::sim {
 
@@ -9,11 +9,13 @@ struct LoadedCode {
   explicit LoadedCode(const isa::Executable &whole)
       : code(whole), cores(whole.program), vectorCores(whole.vectorProgram) {}
 
-  const isa::Outline &outlineFor(int core) const { return code.isVectorCore(core) ? vectorCores : cores; }
+  const isa::DecodedProgram &programOf(int core) const {
+    return code.isVectorCore(core) ? vectorCores : cores;
+  }
 
   const isa::Executable &code;
-  isa::Outline cores;
-  isa::Outline vectorCores;
+  isa::DecodedProgram cores;
+  isa::DecodedProgram vectorCores;
 };
 
 } // namespace npuc::sim

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "simulator/isa/assembly.h"
-#include "simulator/isa/sequencer.h"
+#include "simulator/isa/blocks.h"
 
 #include <algorithm>
 

@@ -42,20 +42,22 @@ void requireInBounds(const isa::Step &step, const isa::Ranges &ranges, const Tar
   }
 }
 
-Scratchpads::Scratchpads(const Target &target) {
-  for (const Memory memory : isa::kScratchpads)
-    memories_[isa::indexOf(memory)] = Bytes(roundUp(target.capacity(memory), isa::alignmentOf(memory)));
+inline std::byte *Scratchpads::startOf(Memory memory) {
+  Bytes &bytes = memories_[isa::indexOf(memory)];
+  if (!bytes.data())
+    bytes = Bytes(roundUp(target_.capacity(memory), isa::alignmentOf(memory)));
+  return bytes.data();
 }
 
 Operands Scratchpads::locate(const isa::Step &step, const isa::Ranges &ranges, const Task &task,
-                             std::byte *Argument::*inGm) const {
+                             std::byte *Argument::*inGm) {
   Operands operands{};
   for (int index = 0; index < count(ranges); ++index) {
     const isa::Range &range = ranges[index];
     if (range.isEmpty())
       continue;
-    std::byte *base = range.memory == Memory::GM ? task.arguments[step[isa::Field::Argument]].*inGm
-                                                 : memories_[isa::indexOf(range.memory)].data();
+    std::byte *base =
+        range.memory == Memory::GM ? task.arguments[step[isa::Field::Argument]].*inGm : startOf(range.memory);
     operands[index] = base + range.start;
   }
   return operands;

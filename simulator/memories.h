@@ -17,13 +17,17 @@ using Operands = std::array<std::byte *, 4>;
 /// The bytes of one core's scratchpads.
 class Scratchpads {
 public:
-  explicit Scratchpads(const Target &target);
+  explicit Scratchpads(const Target &target) : target_(target) {}
 
   /// The ranges have passed `requireInBounds`. `inGm` is the side of an argument that goes with these bytes.
   Operands locate(const isa::Step &step, const isa::Ranges &ranges, const Task &task,
-                  std::byte *Argument::*inGm = &Argument::data) const;
+                  std::byte *Argument::*inGm = &Argument::data);
 
 private:
+  /// Each is made when it is first used.
+  std::byte *startOf(isa::Memory memory);
+
+  const Target &target_;
   isa::PerScratchpad<Bytes> memories_;
 };
 

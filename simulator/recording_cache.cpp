@@ -32,7 +32,7 @@ void RecordingCache::keep(const Task &task, const Recordings &recordings) {
     return;
   Entry entry{conditionsOf(task), recordings};
   for (const CoreRecording &recording : *recordings)
-    entry.events += std::ssize(recording.events);
+    entry.events += std::ssize(recording.events());
   if (const auto earlier = entries_.extract(task.code))
     events_ -= earlier.mapped().events;
   if (events_ + entry.events > kMostEvents)

@@ -24,15 +24,17 @@ struct Argument {
   std::byte *data = nullptr;
   /// As many bytes again, in a run that keeps what fp16 cannot hold.
   std::byte *shadow = nullptr;
+  /// Its bytes stay where and as they are for as long as the device lives.
+  bool isConstant = false;
 };
 
-/// One kernel on the AI Cores.
 /// The most cores of each kind that any program of a launch has.
 struct LaunchWidth {
   int cores = INT_MAX;
   int vectorCores = INT_MAX;
 };
 
+/// One kernel on the AI Cores.
 struct Task {
   /// It outlives the device, and does not change.
   const isa::Executable *code;

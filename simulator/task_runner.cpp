@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "base/parallel.h"
 #include "simulator/core_flags.h"
+#include "simulator/isa/sequencer.h"
 #include "simulator/loader.h"
 #include "simulator/values/atomics.h"
 #include "simulator/values/execute.h"
@@ -43,7 +44,9 @@ public:
   CoreRun(const Task &task, const LoadedCode &code, const Target &target, Core &core, int index,
           SyncArea *area, CoreRecording *recording)
       : recording_(recording), task_(task), target_(target), core_(core), index_(index), area_(area),
-        sequencer_(code.outlineFor(index), task.code->indexWithinKind(index), task.scalars) {
+        sequencer_(code.programOf(index), task.code->indexWithinKind(index), task.scalars,
+                   recording || core.checker ? isa::Sequencer::Steps::All
+                                             : isa::Sequencer::Steps::ForValues) {
     if (core.checker)
       core.checker->beginTask(task, index);
     if (task.rangeRules && !core.shadows)
@@ -158,6 +161,10 @@ private:
     execution.rules.saturates &= target_.saturates || !task_.code->isVectorCore(index_);
     if (task_.rangeRules)
       execution.shadows = core_.shadows->locate(step, ranges, task_, &Argument::shadow);
+    const bool readsConstant = ranges[1].memory == isa::Memory::GM && !ranges[1].isEmpty() &&
+                               task_.arguments[step[Field::Argument]].isConstant;
+    if (core_.borrowed->intercept(execution, readsConstant))
+      return 0;
     if (!execution.ranges[0].isAtomic)
       return execute(execution);
     atomics.defer(execution);
@@ -185,14 +192,13 @@ public:
       : code_(*task.code), target_(target), cores_(cores), takesTurns_(area != nullptr),
         flags_(count(cores)) {
     runs_.reserve(cores.size());
-    const auto recordings = std::make_shared<std::vector<CoreRecording>>();
-    recordings->reserve(known ? 0 : cores.size());
+    recordings_->reserve(known ? 0 : cores.size());
     for (int index = 0; index < count(cores); ++index) {
       const Target &own = target.ofCore(code_.isVectorCore(index));
       runs_.emplace_back(task, code, own, *cores[index], index, area,
-                         known ? nullptr : &recordings->emplace_back(own));
+                         known ? nullptr : &recordings_->emplace_back(own));
     }
-    trace_.recordings = known ? std::move(known) : recordings;
+    trace_.recordings = known ? std::move(known) : recordings_;
   }
 
   TaskTrace run() && {
@@ -206,6 +212,8 @@ public:
     }
     if (const std::optional<Signal> left = flags_.leftOver(); left && cores_.front()->checker)
       fail(ErrorCode::FlagMisuse, "the task ends with a cross-core flag still up from {}", describe(*left));
+    for (int index = 1; index < count(*recordings_); ++index)
+      (*recordings_)[index].shareEventsWith((*recordings_)[index - 1]);
     return std::move(trace_);
   }
 
@@ -249,6 +257,8 @@ private:
   const std::vector<Core *> &cores_;
   bool takesTurns_;
   Flags flags_;
+  /// Empty if the steps are known.
+  std::shared_ptr<std::vector<CoreRecording>> recordings_ = std::make_shared<std::vector<CoreRecording>>();
   std::vector<CoreRun> runs_;
   TaskTrace trace_;
 };

@@ -4,6 +4,7 @@
 #include "simulator/loaded_code.h"
 #include "simulator/memories.h"
 #include "simulator/timing/core_recording.h"
+#include "simulator/values/borrowed_fractals.h"
 
 #include <optional>
 
@@ -12,6 +13,8 @@ namespace npuc::sim {
 /// What a core keeps between tasks. An observer that is not wanted is absent.
 struct Core {
   std::optional<Scratchpads> scratchpads;
+  /// It goes with the scratchpads.
+  std::optional<BorrowedFractals> borrowed;
   std::optional<CoreChecker> checker;
   /// Made by the first task that has range rules of its own.
   std::optional<Scratchpads> shadows;

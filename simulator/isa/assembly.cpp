@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/scanner.h"
 #include "base/text.h"
+#include "simulator/isa/blocks.h"
 #include "simulator/isa/instruction_set.h"
-#include "simulator/isa/sequencer.h"
 
 #include <algorithm>
 

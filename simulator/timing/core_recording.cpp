@@ -12,7 +12,7 @@ using isa::Opcode;
 using isa::Pipe;
 
 inline CoreRecording::Event &CoreRecording::record(const isa::Step &step, Pipe pipe, const Cost &cost) {
-  Event &event = events.emplace_back();
+  Event &event = events_->emplace_back();
   event.pipe = pipe;
   event.pc = step.pc;
   event.issueCycles = static_cast<float>(step.scalarInstructions + 1);
@@ -27,7 +27,11 @@ void CoreRecording::recordSync(const isa::Step &step) {
   Event &event = record(step, pipeOf(step), costOfSync(step, target));
   if (step.opcode == Opcode::SetFlag || step.opcode == Opcode::WaitFlag) {
     event.kind = step.opcode == Opcode::SetFlag ? Kind::SetFlag : Kind::WaitFlag;
-    event.subject = isa::flagNumber(step);
+    placesOfFlags_.resize(isa::kFlagCount);
+    uint16_t &place = placesOfFlags_[isa::flagNumber(step)];
+    if (place == 0)
+      place = static_cast<uint16_t>(++flagCount);
+    event.subject = place - 1;
     event.from = static_cast<Pipe>(step[Field::From]);
     event.to = static_cast<Pipe>(step[Field::To]);
   } else if (step.opcode == Opcode::Barrier) {
@@ -41,9 +45,9 @@ void CoreRecording::recordSync(const isa::Step &step) {
 
 void CoreRecording::recordPass(const isa::Step &step) {
   if (passStart_)
-    return events.resize(*passStart_);
+    return events_->resize(*passStart_);
   record(step, Pipe::Scalar, {});
-  passStart_ = count(events);
+  passStart_ = count(*events_);
 }
 
 void CoreRecording::recordExit(const isa::Step &step, StoreCounts awaited) {
@@ -58,6 +62,12 @@ void CoreRecording::recordExit(const isa::Step &step, StoreCounts awaited) {
 void CoreRecording::recordEnd(int64_t scalarInstructions) {
   trailingCycles = static_cast<double>(scalarInstructions);
   totals.busyCycles[isa::indexOf(Pipe::Scalar)] += trailingCycles;
+  placesOfFlags_ = std::vector<uint16_t>();
+}
+
+void CoreRecording::shareEventsWith(const CoreRecording &other) {
+  if (*events_ == *other.events_)
+    events_ = other.events_;
 }
 
 void CoreRecording::recordWork(const isa::Step &step, const isa::Ranges &ranges) {

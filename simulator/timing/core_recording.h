@@ -6,6 +6,7 @@
 #include "simulator/timing/memory_system.h"
 #include "simulator/timing/unit_flags.h"
 
+#include <memory>
 #include <vector>
 
 namespace npuc::sim {
@@ -23,13 +24,15 @@ public:
     isa::Pipe from;
     isa::Pipe to;
     int pc;
-    /// The flag's number, or a place in `transfers` or `polls`.
+    /// A cross-core flag's id, or a place among the flags, `transfers` or `polls`.
     int subject;
     float issueCycles;
     float busy;
     float latency;
     /// Its number among the instructions with a unit flag, or -1.
     int unit = -1;
+
+    bool operator==(const Event &) const = default;
   };
   struct Transfer {
     MemorySystem::Access access;
@@ -50,11 +53,16 @@ public:
   /// The test that leaves it. In time, that pass repeats until its load comes after the awaited stores.
   void recordExit(const isa::Step &step, StoreCounts awaited);
   void recordEnd(int64_t scalarInstructions);
+  /// Once both have ended. Cores mostly differ only in their transfers, and then one list of events serves.
+  void shareEventsWith(const CoreRecording &other);
+
+  const std::vector<Event> &events() const { return *events_; }
 
   const Target &target;
-  std::vector<Event> events;
   std::vector<Transfer> transfers;
   std::vector<Poll> polls;
+  /// Of those between pipes that it uses.
+  int flagCount = 0;
   /// Without their times.
   UnitFlags unitFlags;
   double trailingCycles = 0;
@@ -64,6 +72,9 @@ public:
 private:
   Event &record(const isa::Step &step, isa::Pipe pipe, const Cost &cost);
 
+  std::shared_ptr<std::vector<Event>> events_ = std::make_shared<std::vector<Event>>();
+  /// While recording: by its number, one more than a flag's place among those that are used.
+  std::vector<uint16_t> placesOfFlags_;
   /// While a pass is being recorded, its first event.
   std::optional<int> passStart_;
 };

@@ -12,6 +12,7 @@ using isa::Pipe;
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
+constexpr double kDown = -1;
 
 /// When the last of the stores can be seen, as far as is known by now.
 double landingOf(const StoreCounts &awaited, const Surroundings &surroundings) {
@@ -29,10 +30,17 @@ double landingOf(const StoreCounts &awaited, const Surroundings &surroundings) {
 } // namespace
 
 CoreTimeline::CoreTimeline(const CoreRecording &recording, int core, bool isTraced)
-    : recording_(&recording), events_(recording.events), core_(core), isTraced_(isTraced),
-      unitFlags_(recording.unitFlags), totals_(recording.totals) {
-  for (PipeState &pipe : pipes_)
-    pipe.queue = PipeQueue(recording.target.queueDepth);
+    : recording_(&recording), events_(recording.events()), core_(core), isTraced_(isTraced),
+      unitFlags_(recording.unitFlags), totals_(recording.totals) {}
+
+void CoreTimeline::begin(double time) {
+  scalarTime_ = time;
+  const int64_t depth = recording_->target.queueDepth;
+  const size_t room = PipeQueue::roomFor(depth);
+  entries_.resize(room * pipes_.size());
+  for (size_t pipe = 0; pipe < pipes_.size(); ++pipe)
+    pipes_[pipe].queue = PipeQueue(&entries_[room * pipe], depth);
+  roseAt_.assign(recording_->flagCount, kDown);
 }
 
 inline void CoreTimeline::noteWork(Pipe pipe, int pc, double start, double end) {
@@ -47,23 +55,26 @@ inline void CoreTimeline::noteWait(const Event &event, double start, double end)
 }
 
 inline std::optional<double> CoreTimeline::takeFlag(const Event &event) {
-  std::vector<std::pair<int, double>> &raised = stateOf(event.to).raised;
-  for (auto flag = raised.begin(); flag != raised.end(); ++flag) {
-    if (flag->first != event.subject)
-      continue;
-    const double time = flag->second;
-    raised.erase(flag);
-    return time;
+  const double rose = std::exchange(roseAt_[event.subject], kDown);
+  if (rose == kDown)
+    return std::nullopt;
+  const auto again = std::ranges::find(raisedAgain_, event.subject, &std::pair<int, double>::first);
+  if (again != raisedAgain_.end()) {
+    roseAt_[event.subject] = again->second;
+    raisedAgain_.erase(again);
   }
-  return std::nullopt;
+  return rose;
 }
 
-void CoreTimeline::raise(const Event &event, double time, Surroundings &surroundings) {
-  if (event.kind == Kind::SetFlag) {
-    stateOf(event.to).raised.emplace_back(event.subject, time);
-    stateOf(event.to).awaitsFlag = false;
-    return;
-  }
+inline void CoreTimeline::raise(const Event &event, double time) {
+  if (roseAt_[event.subject] == kDown)
+    roseAt_[event.subject] = time;
+  else
+    raisedAgain_.emplace_back(event.subject, time);
+  awaitingFlag_ &= ~bitOf(event.to);
+}
+
+void CoreTimeline::raiseAcrossCores(const Event &event, double time, Surroundings &surroundings) const {
   const Meeting meeting = meetingOf(
       surroundings.code, static_cast<int>(recording_->target.vectorCoresPerCube), core_, event.scope);
   if (surroundings.flags.set(meeting, core_, event.subject, time + event.latency))
@@ -72,8 +83,10 @@ void CoreTimeline::raise(const Event &event, double time, Surroundings &surround
 }
 
 bool CoreTimeline::runOnScalarPipe(const Event &event, double time, Surroundings &surroundings) {
-  if (event.kind == Kind::SetFlag || event.kind == Kind::SetCoreFlag) {
-    raise(event, time, surroundings);
+  if (event.kind == Kind::SetFlag) {
+    raise(event, time);
+  } else if (event.kind == Kind::SetCoreFlag) {
+    raiseAcrossCores(event, time, surroundings);
   } else if (event.kind == Kind::WaitFlag || event.kind == Kind::WaitCoreFlag) {
     const std::optional<double> rose =
         event.kind == Kind::WaitFlag ? takeFlag(event) : surroundings.flags.take(core_, event.subject);
@@ -85,11 +98,10 @@ bool CoreTimeline::runOnScalarPipe(const Event &event, double time, Surroundings
     noteWork(Pipe::Scalar, event.pc, time, time + event.busy + event.latency);
     time += event.busy + event.latency;
   } else {
-    for (const PipeState &pipe : pipes_) {
-      if (!pipe.queue.isEmpty() || pipe.inTransfer)
-        return false;
+    if ((loaded_ | transferring_) != 0)
+      return false;
+    for (const PipeState &pipe : pipes_)
       time = std::max({time, pipe.done, pipe.free});
-    }
   }
   scalarTime_ = time;
   return true;
@@ -97,7 +109,7 @@ bool CoreTimeline::runOnScalarPipe(const Event &event, double time, Surroundings
 
 bool CoreTimeline::testPoll(const Event &event, double time, const Surroundings &surroundings) {
   // What the pass has found is not known before its load has ended.
-  if (const PipeState &loads = stateOf(Pipe::MTE2); loads.inTransfer || !loads.queue.isEmpty())
+  if (((loaded_ | transferring_) & bitOf(Pipe::MTE2)) != 0)
     return false;
   const CoreRecording::Poll &poll = recording_->polls[event.subject];
   const bool hasLoad = std::any_of(events_.begin() + poll.first, events_.begin() + issued_,
@@ -118,6 +130,7 @@ inline bool CoreTimeline::enqueue(const Event &event, double time) {
     time = std::max(time, queue.release());
   }
   queue.push({issued_, time});
+  loaded_ |= bitOf(event.pipe);
   scalarTime_ = time;
   return true;
 }
@@ -143,7 +156,7 @@ inline double CoreTimeline::endOf(const Event &event, double start, double end) 
   return end;
 }
 
-inline bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
+[[gnu::always_inline]] inline bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
   PipeState &pipe = stateOf(which);
   const Event &event = events_[pipe.queue.front().event];
   double start = std::max(pipe.free, pipe.queue.front().time);
@@ -165,18 +178,21 @@ inline bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
     pipe.transfer = pipe.queue.front().event;
     surroundings.memory.submit({start, surroundings.launch, surroundings.stage, core_, which, &access,
                                 surroundings.addresses[argument]});
-    pipe.inTransfer = true;
+    transferring_ |= bitOf(which);
     break;
   }
   case Kind::SetFlag:
+    raise(event, std::max(start, pipe.done) + event.busy);
+    break;
   case Kind::SetCoreFlag:
-    raise(event, std::max(start, pipe.done) + event.busy, surroundings);
+    raiseAcrossCores(event, std::max(start, pipe.done) + event.busy, surroundings);
     break;
   case Kind::WaitFlag: {
     const std::optional<double> rose = takeFlag(event);
-    pipe.awaitsFlag = !rose;
-    if (!rose)
+    if (!rose) {
+      awaitingFlag_ |= bitOf(which);
       return false;
+    }
     noteWait(event, start, *rose);
     start = std::max(start, *rose);
     break;
@@ -189,23 +205,36 @@ inline bool CoreTimeline::startNext(Pipe which, Surroundings &surroundings) {
   return true;
 }
 
+inline bool CoreTimeline::startAll(Pipe which, Surroundings &surroundings) {
+  bool started = false;
+  while (startNext(which, surroundings)) {
+    started = true;
+    if (stateOf(which).queue.isEmpty())
+      loaded_ &= ~bitOf(which);
+    if ((loaded_ & ~transferring_ & bitOf(which)) == 0)
+      break;
+  }
+  return started;
+}
+
 bool CoreTimeline::advance(Surroundings &surroundings) {
   for (bool progressed = true; progressed;) {
     progressed = false;
     while (issueNext(surroundings))
       progressed = true;
-    for (int pipe = 0; pipe < isa::kPipeCount; ++pipe)
-      while (pipes_[pipe].mayStart() && startNext(static_cast<Pipe>(pipe), surroundings))
-        progressed = true;
+    for (Pipes later = ~Pipes{0}; const Pipes ready = loaded_ & ~(transferring_ | awaitingFlag_) & later;) {
+      const int pipe = std::countr_zero(ready);
+      progressed |= startAll(static_cast<Pipe>(pipe), surroundings);
+      later = ~Pipes{1} << pipe;
+    }
   }
-  const bool finishes =
-      issued_ == count(events_) && !stuckAt() && std::ranges::none_of(pipes_, &PipeState::inTransfer);
+  const bool finishes = issued_ == count(events_) && (loaded_ | transferring_) == 0;
   return finishes && !std::exchange(finished_, true);
 }
 
 void CoreTimeline::complete(const MemorySystem::Completion &completion, Surroundings &surroundings) {
   PipeState &pipe = stateOf(completion.request.pipe);
-  pipe.inTransfer = false;
+  transferring_ &= ~bitOf(completion.request.pipe);
   const Event &event = events_[pipe.transfer];
   pipe.free = endOf(event, completion.request.start, completion.time);
   pipe.done = std::max(pipe.done, pipe.free + completion.latency);
@@ -231,10 +260,7 @@ double CoreTimeline::end() const {
 bool CoreTimeline::needsAnotherCore(const Surroundings &surroundings) const {
   const bool pollsInVain =
       repeating_ && landingOf(recording_->polls[*repeating_].awaited, surroundings) == kNever;
-  for (int pipe = 0; pipe < isa::kPipeCount; ++pipe)
-    if (pipes_[pipe].inTransfer && !(pollsInVain && pipe == isa::indexOf(Pipe::MTE2)))
-      return false;
-  return true;
+  return (transferring_ & ~(pollsInVain ? bitOf(Pipe::MTE2) : 0)) == 0;
 }
 
 std::optional<int> CoreTimeline::stuckAt() const {

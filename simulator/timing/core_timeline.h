@@ -37,7 +37,7 @@ public:
   /// The recording outlives it.
   CoreTimeline(const CoreRecording &recording, int core, bool isTraced);
 
-  void begin(double time) { scalarTime_ = time; }
+  void begin(double time);
   /// Runs until each pipe has finished, or waits for a transfer or another core. True the first
   /// time that all have finished.
   bool advance(Surroundings &surroundings);
@@ -57,19 +57,15 @@ private:
   using Event = CoreRecording::Event;
   struct PipeState {
     PipeQueue queue;
-    /// The flags for this pipe that are up, with the time at which each rose.
-    std::vector<std::pair<int, double>> raised;
     /// The event of the transfer.
     int transfer = 0;
     /// When the pipe can start its next instruction, and when all earlier ones have ended.
     double free = 0;
     double done = 0;
-    bool inTransfer = false;
-    /// No flag has risen for it since it last looked.
-    bool awaitsFlag = false;
-
-    bool mayStart() const { return !inTransfer && !awaitsFlag && !queue.isEmpty(); }
   };
+  /// One bit for each pipe.
+  using Pipes = uint32_t;
+  static Pipes bitOf(isa::Pipe pipe) { return 1U << isa::indexOf(pipe); }
 
   void noteWork(isa::Pipe pipe, int pc, double start, double end);
   void noteWait(const Event &event, double start, double end);
@@ -78,9 +74,12 @@ private:
   bool runOnScalarPipe(const Event &event, double time, Surroundings &surroundings);
   bool testPoll(const Event &event, double time, const Surroundings &surroundings);
   bool startNext(isa::Pipe which, Surroundings &surroundings);
+  /// False if the pipe could start nothing.
+  bool startAll(isa::Pipe which, Surroundings &surroundings);
   /// When the event ends, if its own work would let it at `end`.
   double endOf(const Event &event, double start, double end);
-  void raise(const Event &event, double time, Surroundings &surroundings);
+  void raise(const Event &event, double time);
+  void raiseAcrossCores(const Event &event, double time, Surroundings &surroundings) const;
   /// Takes the time at which the flag rose, if it has.
   std::optional<double> takeFlag(const Event &event);
   PipeState &stateOf(isa::Pipe pipe) { return pipes_[isa::indexOf(pipe)]; }
@@ -100,6 +99,16 @@ private:
   /// The poll that has had to go round again.
   std::optional<int> repeating_;
   isa::PerPipe<PipeState> pipes_;
+  /// Those with instructions in their queue, and those that wait for a transfer or for a flag to rise.
+  Pipes loaded_ = 0;
+  Pipes transferring_ = 0;
+  Pipes awaitingFlag_ = 0;
+  /// Those of all the pipes' queues.
+  std::vector<PipeQueue::Entry> entries_;
+  /// When each flag rose. It is negative while the flag is down.
+  std::vector<double> roseAt_;
+  /// Flags that rose while they were up, with their times.
+  std::vector<std::pair<int, double>> raisedAgain_;
 };
 
 } // namespace npuc::sim

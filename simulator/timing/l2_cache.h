@@ -5,6 +5,8 @@
 
 #include <llvm/ADT/SmallVector.h>
 
+#include <vector>
+
 namespace npuc::sim {
 
 /// Which sectors of GM the shared L2 holds. It is fully associative, evicts the least recently used
@@ -41,28 +43,60 @@ public:
   Traffic cleaning() const;
 
 private:
-  /// A link in the recency list. Entry 0 is the list's head, and line n is entry n + 1.
-  struct Line {
+  /// Requests of one size, for the same sectors of the lines from `first` to `end`.
+  struct Requests {
+    uint32_t first;
+    uint32_t end;
+    /// One bit for each sector.
+    uint8_t sectors;
+    int64_t bytes;
+  };
+  /// Neighbouring lines in the same state, which were used in the order of their addresses. Tiles are mostly
+  /// read again as they were before, so the work follows their bursts and not their lines.
+  struct Extent {
+    uint32_t first;
+    uint32_t end;
+    /// The recency list, whose head is extent 0.
     uint32_t newer;
     uint32_t older;
     uint32_t fetchedBy;
-    /// One bit for each sector.
     uint8_t present;
     uint8_t dirty;
+
+    int64_t lines() const { return end - first; }
   };
 
-  Line &line(uint32_t index) const { return lines_.as<Line>()[index]; }
-  /// Makes the line the most recently used, and evicts another if it needs the room.
-  Line &use(uint32_t index, Traffic &traffic);
-  void unlink(uint32_t index);
-  void write(Line &entry, uint8_t sectors, Traffic &traffic);
+  template <typename Visit>
+  static void forEachRequests(const isa::Range &range, Visit visit);
 
-  Bytes lines_;
+  uint32_t &ownerOf(uint32_t line) const { return owners_.as<uint32_t>()[line]; }
+  void setOwner(uint32_t first, uint32_t end, uint32_t index);
+  uint32_t create(const Extent &extent);
+  void linkAfter(uint32_t older, uint32_t index);
+  void unlink(uint32_t index);
+  void remove(uint32_t index);
+  /// The lines from `line` on become an extent of their own, which it returns.
+  uint32_t split(uint32_t index, uint32_t line);
+  /// An extent that starts at `first`, which is in L2, and goes no further than `end`.
+  uint32_t isolate(uint32_t first, uint32_t end);
+  void evict(int64_t lines, Traffic &traffic);
+  /// Likewise for any line. It becomes the most recently used, and evicts others if it needs their room.
+  uint32_t use(uint32_t first, uint32_t end, Traffic &traffic);
+  static void read(Extent &extent, const Requests &requests, uint32_t transfer, uint32_t oldestActive,
+                   Traffic &traffic);
+  void joinWithOlder(uint32_t index);
+  void writeBackEarly(int64_t dirtiedBytes, Traffic &traffic);
+
+  std::vector<Extent> extents_;
+  std::vector<uint32_t> unused_;
+  /// For each line of GM, its extent, or 0.
+  Bytes owners_;
+  int64_t longestExtent_;
   int64_t freeLines_;
   double earlyWriteBack_;
   /// In bytes.
   double owed_ = 0;
-  /// Neither this line nor any that is older is dirty.
+  /// Neither this extent nor any that is older is dirty.
   uint32_t cleanUpTo_ = 0;
 };
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <tuple>
-
-#include <llvm/ADT/STLExtras.h>
+#include <utility>
 
 namespace npuc::sim {
 namespace {
@@ -27,8 +27,8 @@ bool MemorySystem::StartsLater::operator()(const Request &left, const Request &r
 }
 
 MemorySystem::MemorySystem(const Target &target, int64_t gmBytes)
-    : target_(target), bytesPerCycle_{target.dramBytesPerCycle(),
-                                      target.bytesPerCycle(target.l2GbPerSecond.value_or(kNoDeadline))},
+    : target_(target), dramBytesPerCycle_(target.dramBytesPerCycle()),
+      l2BytesPerCycle_(target.bytesPerCycle(target.l2GbPerSecond.value_or(kNoDeadline))),
       l2_(target.l2Bytes, gmBytes, target.l2EarlyWriteBack) {}
 
 void MemorySystem::preload(int64_t address, int64_t bytes) {
@@ -46,10 +46,11 @@ double MemorySystem::drain() {
     return 0;
   restartClock();
   // It passes no core's port, so only L2 and DRAM hold it back.
-  active_.push_back({.completion = {.latency = target_.dram.latency},
-                     .number = nextNumber_++,
-                     .remaining = 1,
-                     .bytesPerPortCycle = {dramLoad(traffic), real(traffic.writtenBackBytes)}});
+  activate({.remaining = 1,
+            .dramBytesPerPortCycle = dramLoad(traffic),
+            .l2BytesPerPortCycle = real(traffic.writtenBackBytes),
+            .number = nextNumber_++},
+           {.latency = target_.dram.latency});
   const Completion completion = nextCompletion(kNoDeadline).value();
   return completion.time + completion.latency;
 }
@@ -65,47 +66,87 @@ void MemorySystem::start(const Request &request) {
   const uint32_t number = nextNumber_++;
   auto [range, path] = *request.access;
   range.start += request.base;
-  L2Cache::Traffic traffic = l2_.access(range, number, active_.empty() ? number : active_.front().number);
-  llvm::erase_if(traffic.fetchedBy, [&](uint32_t other) {
-    return !std::ranges::binary_search(active_, other, {}, &Transfer::number);
-  });
+  const L2Cache::Traffic traffic =
+      l2_.access(range, number, active_.empty() ? number : active_.front().number);
+  int awaited = 0;
+  for (const uint32_t other : traffic.fetchedBy) {
+    if (const Transfer *fetching = find(other)) {
+      details_[fetching->details].followers.push_back(number);
+      ++awaited;
+    }
+  }
 
   const double bytes = real(traffic.requestedBytes);
   const double hitCycles = std::max(target_.copyIssueCycles, bytes / path->sustained);
   const double portCycles = std::max(hitCycles, real(traffic.misses) * target_.dram.requestCycles);
   const double alone = std::max(path->leastCycles, path->latency + bytes / path->bytesPerCycle);
-  const bool missed = traffic.misses > 0 || !traffic.fetchedBy.empty();
+  const bool missed = traffic.misses > 0 || awaited > 0;
   const double latency = std::max(alone - hitCycles, 0.0) + (missed ? target_.dram.latency : 0);
   // L2 both reads and writes the bytes of an atomic add.
   const double l2Load = range.isAtomic ? 2 * bytes : bytes;
-  active_.push_back(
-      {.completion = {request, 0, latency, traffic.fetchedBytes + traffic.writtenBackBytes,
-                      range.reads ? traffic.requestedBytes : 0, traffic.missedBytes},
-       .number = number,
-       .remaining = portCycles,
-       .bytesPerPortCycle = {dramLoad(traffic, path->dramCost) / portCycles, l2Load / portCycles},
-       .after = std::move(traffic.fetchedBy)});
+  activate({.remaining = portCycles,
+            .dramBytesPerPortCycle = dramLoad(traffic, path->dramCost) / portCycles,
+            .l2BytesPerPortCycle = l2Load / portCycles,
+            .number = number,
+            .awaited = awaited},
+           {request, 0, latency, traffic.fetchedBytes + traffic.writtenBackBytes,
+            range.reads ? traffic.requestedBytes : 0, traffic.missedBytes});
 }
 
-void MemorySystem::share(int pool) {
-  demands_.clear();
+void MemorySystem::activate(Transfer transfer, const Completion &completion) {
+  if (unusedDetails_.empty()) {
+    unusedDetails_.push_back(count(details_));
+    details_.emplace_back();
+  }
+  transfer.details = unusedDetails_.back();
+  unusedDetails_.pop_back();
+  details_[transfer.details].completion = completion;
+  transfer.dramSpeed = 1;
+  dramUsersChanged_ |= transfer.dramBytesPerPortCycle > 0;
+  active_.push_back(transfer);
+  demands_.resize(std::max(demands_.size(), active_.size()));
+}
+
+MemorySystem::Transfer *MemorySystem::find(uint32_t number) {
+  const auto found = std::ranges::lower_bound(active_, number, {}, &Transfer::number);
+  return found != active_.end() && found->number == number ? &*found : nullptr;
+}
+
+inline void MemorySystem::share(double bytesPerCycle, double Transfer::*bytesPerPortCycle,
+                                double Transfer::*speed) {
+  int waiting = 0;
   double total = 0;
   for (int index = 0; index < count(active_); ++index) {
     const Transfer &transfer = active_[index];
-    if (transfer.remaining > 0 && transfer.bytesPerPortCycle[pool] > 0)
-      total += demands_.emplace_back(transfer.speed * transfer.bytesPerPortCycle[pool], index).first;
+    const double demand =
+        transfer.*speed * transfer.*bytesPerPortCycle * static_cast<double>(transfer.remaining > 0);
+    demands_[waiting] = {demand, index};
+    waiting += demand > 0 ? 1 : 0;
+    total += demand;
   }
-  double left = bytesPerCycle_[pool];
+  double left = bytesPerCycle;
   if (total <= left)
     return;
   // Modest transfers get all that they ask, and the others split what is left.
-  std::ranges::sort(demands_);
-  int waiting = count(demands_);
-  for (const auto &[demand, index] : demands_) {
+  const std::span demands(demands_.data(), waiting);
+  std::ranges::sort(demands);
+  for (const auto &[demand, index] : demands) {
     const double granted = std::min(demand, left / waiting--);
-    active_[index].speed *= granted / demand;
+    active_[index].*speed *= granted / demand;
     left -= granted;
   }
+}
+
+void MemorySystem::setSpeeds() {
+  if (std::exchange(dramUsersChanged_, false)) {
+    for (Transfer &transfer : active_)
+      transfer.dramSpeed = 1;
+    share(dramBytesPerCycle_, &Transfer::dramBytesPerPortCycle, &Transfer::dramSpeed);
+  }
+  for (Transfer &transfer : active_)
+    transfer.speed = transfer.dramSpeed;
+  if (l2BytesPerCycle_ < kNoDeadline)
+    share(l2BytesPerCycle_, &Transfer::l2BytesPerPortCycle, &Transfer::speed);
 }
 
 double MemorySystem::nextFinishTime() const {
@@ -118,25 +159,29 @@ double MemorySystem::nextFinishTime() const {
 
 void MemorySystem::advanceTo(double time) {
   for (Transfer &transfer : active_) {
+    if (transfer.remaining == 0)
+      continue;
     transfer.remaining -= (time - now_) * transfer.speed;
-    if (transfer.remaining < kNegligibleCycles)
+    if (transfer.remaining < kNegligibleCycles) {
       transfer.remaining = 0;
+      dramUsersChanged_ |= transfer.dramBytesPerPortCycle > 0;
+    }
   }
   now_ = time;
 }
 
 std::optional<MemorySystem::Completion> MemorySystem::takeFinished() {
   const auto finished = std::ranges::find_if(
-      active_, [](const Transfer &transfer) { return transfer.remaining == 0 && transfer.after.empty(); });
+      active_, [](const Transfer &transfer) { return transfer.remaining == 0 && transfer.awaited == 0; });
   if (finished == active_.end())
     return std::nullopt;
-  Completion completion = finished->completion;
-  completion.time = now_;
-  const uint32_t number = finished->number;
+  Details &details = details_[unusedDetails_.emplace_back(finished->details)];
   active_.erase(finished);
-  for (Transfer &transfer : active_)
-    llvm::erase_if(transfer.after, [&](uint32_t other) { return other == number; });
-  return completion;
+  for (const uint32_t follower : details.followers)
+    --find(follower)->awaited;
+  details.followers.clear();
+  details.completion.time = now_;
+  return details.completion;
 }
 
 std::optional<MemorySystem::Completion> MemorySystem::nextCompletion(double deadline) {
@@ -147,10 +192,7 @@ std::optional<MemorySystem::Completion> MemorySystem::nextCompletion(double dead
       break;
     for (; !waiting_.empty() && waiting_.top().start <= now_; waiting_.pop())
       start(waiting_.top());
-    for (Transfer &transfer : active_)
-      transfer.speed = 1;
-    for (int pool = 0; pool < count(bytesPerCycle_); ++pool)
-      share(pool);
+    setSpeeds();
     advanceTo(std::min({nextFinishTime(), waiting_.empty() ? kNoDeadline : waiting_.top().start, deadline}));
   }
   return std::nullopt;

@@ -62,17 +62,24 @@ public:
   std::optional<Completion> nextCompletion(double deadline);
 
 private:
-  /// DRAM, then L2.
-  using PerPool = std::array<double, 2>;
+  /// A transfer under way. What changes at every event is here, and the rest is in `details_`.
   struct Transfer {
-    Completion completion;
-    uint32_t number;
     /// Port cycles still to go, and how many pass in each real cycle.
     double remaining;
     double speed;
-    PerPool bytesPerPortCycle;
+    /// As far as DRAM alone allows.
+    double dramSpeed;
+    double dramBytesPerPortCycle;
+    double l2BytesPerPortCycle;
+    uint32_t number;
     /// A read cannot end before the transfers that are still fetching its lines.
-    L2Cache::Transfers after;
+    int awaited;
+    int details;
+  };
+  struct Details {
+    Completion completion;
+    /// The numbers of the transfers that await this one.
+    L2Cache::Transfers followers;
   };
   struct StartsLater {
     bool operator()(const Request &left, const Request &right) const;
@@ -81,17 +88,27 @@ private:
   void start(const Request &request);
   /// The time of the DRAM bus that the traffic takes, counted in bytes of whole lines.
   double dramLoad(const L2Cache::Traffic &traffic, double readCost = 1) const;
-  void share(int pool);
+  void activate(Transfer transfer, const Completion &completion);
+  /// Null if it has ended.
+  Transfer *find(uint32_t number);
+  /// Lowers each `speed` that asks for more than its fair share of a pool.
+  void share(double bytesPerCycle, double Transfer::*bytesPerPortCycle, double Transfer::*speed);
+  void setSpeeds();
   void advanceTo(double time);
   double nextFinishTime() const;
   std::optional<Completion> takeFinished();
 
   const Target &target_;
-  PerPool bytesPerCycle_;
+  double dramBytesPerCycle_;
+  double l2BytesPerCycle_;
   L2Cache l2_;
   std::priority_queue<Request, std::vector<Request>, StartsLater> waiting_;
   /// In the order of their numbers.
   std::vector<Transfer> active_;
+  std::vector<Details> details_;
+  std::vector<int> unusedDetails_;
+  /// The transfers that need DRAM are others than when it was last shared.
+  bool dramUsersChanged_ = false;
   /// What each transfer asks of a pool, with its place in `active_`.
   std::vector<std::pair<double, int>> demands_;
   uint32_t nextNumber_ = 1;

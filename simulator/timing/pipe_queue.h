@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <vector>
 
 namespace npuc::sim {
 
@@ -16,12 +15,14 @@ public:
     double time;
   };
 
-  explicit PipeQueue(int64_t depth = 1)
-      : entries_(std::bit_ceil(static_cast<uint64_t>(depth))), mask_(entries_.size() - 1), depth_(depth) {}
+  /// `entries` has `roomFor(depth)` places, and outlives it.
+  explicit PipeQueue(Entry *entries = nullptr, int64_t depth = 1)
+      : entries_(entries), mask_(roomFor(depth) - 1), depth_(static_cast<uint32_t>(depth)) {}
+  static uint32_t roomFor(int64_t depth) { return std::bit_ceil(static_cast<uint32_t>(depth)); }
 
   bool isEmpty() const { return left_ == pushed_; }
   bool isFull() const { return pushed_ - released_ >= depth_; }
-  bool canRelease() const { return released_ < left_; }
+  bool canRelease() const { return released_ != left_; }
   const Entry &front() const { return entries_[left_ & mask_]; }
 
   void push(const Entry &entry) { entries_[pushed_++ & mask_] = entry; }
@@ -30,12 +31,12 @@ public:
   double release() { return entries_[released_++ & mask_].time; }
 
 private:
-  std::vector<Entry> entries_;
-  uint64_t mask_;
-  uint64_t depth_;
-  uint64_t pushed_ = 0;
-  uint64_t left_ = 0;
-  uint64_t released_ = 0;
+  Entry *entries_;
+  uint32_t mask_;
+  uint32_t depth_;
+  uint32_t pushed_ = 0;
+  uint32_t left_ = 0;
+  uint32_t released_ = 0;
 };
 
 } // namespace npuc::sim

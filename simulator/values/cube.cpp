@@ -1,11 +1,12 @@
-// mmad. Floats are widened to fp32, and each sum takes its exact products in ascending k, so the result does
-// not depend on the host. Its dot products of bf16 would round otherwise. Bytes go through those of integers.
+// mmad. Each sum takes its exact products in ascending k, and rounds to fp32 after each, so the result does
+// not depend on the host. This file brings the operands into the words that the host multiplies fastest.
 
 #include "base/arithmetic.h"
 #include "base/format.h"
 #include "simulator/values/execute.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,51 +15,93 @@
 
 #include "base/half-inl.h"
 #include "base/transpose-inl.h"
+#include "simulator/values/products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npuc::HWY_NAMESPACE {
 namespace {
 
 using isa::Field;
+using sim::Execution;
 
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(hn::CappedTag<float, 16>()));
-/// Rows of two vectors each that, with the operands, fill the register file.
-constexpr int64_t kRows = kLanes == 16 ? 8 : 4;
-constexpr int64_t kHalvesPerFractal = kFractalRows * kFractalRows;
+constexpr int64_t kHalvesPerFractal = kFractalBytes / 2;
+constexpr int64_t kWordsPerBlock = kBlockBytes / 4;
 
-/// A word is a float, or two neighbours along k as 16-bit integers. Depths count words.
+using Widened = Floats<kFractalRows>;
+
 template <typename Word>
-struct Product {
-  /// As in L0A: [m / 16][k / c0][16][c0].
-  const Word *left;
-  /// [n / 16][k][16]
-  const Word *right;
-  /// As in L0C: [n / 16][m][16].
-  Word *result;
-  int64_t m, k, n;
-  int64_t paddedM, paddedK;
-  bool accumulates;
+Word *workspace(int64_t words) {
+  thread_local Bytes bytes;
+  const auto needed = words * static_cast<int64_t>(sizeof(Word));
+  if (bytes.size() < needed)
+    bytes = Bytes(needed);
+  return bytes.as<Word>();
+}
+
+/// A product whose operands have room, but no values yet.
+template <typename Kind>
+struct Staged {
+  using Word = typename Kind::Word;
+
+  explicit Staged(const Execution &execution) {
+    const isa::Step &step = execution.step;
+    const int64_t perWord = lanesPerBlock(step.dtype()) / Kind::kDepth;
+    product = {.result = reinterpret_cast<Word *>(execution.operands[0]),
+               .m = step[Field::M],
+               .k = ceilDiv(step[Field::K], perWord),
+               .n = roundUp(step[Field::N], kFractalRows),
+               .paddedM = roundUp(step[Field::M], kFractalRows),
+               .paddedK = roundUp(step[Field::K], lanesPerBlock(step.dtype())) / perWord,
+               .accumulates = !execution.ranges[3].isEmpty() || step[Field::Accumulate] != 0};
+    product.right = right = workspace<Word>(leftWords() + rightWords());
+    product.left = left = right + rightWords();
+  }
+
+  int64_t leftWords() const { return product.paddedM * product.paddedK; }
+  int64_t rightWords() const { return product.n * product.paddedK; }
+  /// Where the fractal goes that starts at a word along k and at a column.
+  Word *rightAt(int64_t k, int64_t n) const { return right + n * product.paddedK + k * kFractalRows; }
+
+  Product<Kind> product;
+  Word *left;
+  Word *right;
 };
 
-template <typename Tag, typename Vector>
-HWY_INLINE Vector addProducts(Tag /*tag*/, float left, Vector right, Vector sums) {
-  return hn::MulAdd(hn::Set(Tag(), left), right, sums);
-}
+/// Hands out the fractals of a dense right operand in the order of L0B. Those that it has borrowed are far
+/// away in the host's memory, and are asked for early.
+class RightFractals {
+public:
+  explicit RightFractals(const Execution &execution)
+      : own_(execution.operands[2]), lenders_(execution.lenders),
+        count_(execution.ranges[2].bytes / kFractalBytes) {
+    for (int64_t index = 0; index < kLead; ++index)
+      prefetch(index);
+  }
 
-template <typename Tag, typename Vector>
-HWY_INLINE Vector addProducts(Tag tag, int32_t left, Vector right, Vector sums) {
-#if HWY_TARGET == HWY_SCALAR
-  const int32_t other = hn::GetLane(right);
-  return hn::Add(sums, hn::Set(tag, static_cast<int16_t>(left) * static_cast<int16_t>(other) +
-                                        (left >> 16) * (other >> 16)));
-#else
-  const hn::RepartitionToNarrow<Tag> pairs;
-  Vector odd = hn::Zero(tag);
-  const Vector even = hn::ReorderWidenMulAccumulate(tag, hn::BitCast(pairs, hn::Set(tag, left)),
-                                                    hn::BitCast(pairs, right), hn::Zero(tag), odd);
-  return hn::Add(sums, hn::RearrangeToOddPlusEven(even, odd));
-#endif
-}
+  HWY_INLINE const std::byte *next() {
+    prefetch(++index_ + kLead);
+    return isBorrowed() ? lenders_[index_] : own_ + index_ * kFractalBytes;
+  }
+  /// Of the latest.
+  bool isBorrowed() const { return lenders_[index_] != nullptr; }
+
+private:
+  static constexpr int64_t kLead = 8;
+  static constexpr int64_t kCacheLine = 64;
+
+  HWY_INLINE void prefetch(int64_t index) const {
+    if (index >= count_ || !lenders_[index])
+      return;
+    HWY_UNROLL(8)
+    for (int64_t offset = 0; offset < kFractalBytes; offset += kCacheLine)
+      __builtin_prefetch(lenders_[index] + offset);
+  }
+
+  const std::byte *own_;
+  const std::byte *const *lenders_;
+  int64_t count_;
+  int64_t index_ = -1;
+};
 
 template <typename Narrow, typename Wide>
 HWY_INLINE void promote(const Narrow *source, Wide *target, int64_t size) {
@@ -78,18 +121,107 @@ HWY_INLINE void widen(DType dtype, const void *source, int64_t words, void *targ
     promote(static_cast<const int8_t *>(source), static_cast<int16_t *>(target), 2 * words);
 }
 
-/// From a fractal of L0B, [16][c0], to words [c0][16].
-HWY_INLINE void widenTransposed(DType dtype, const std::byte *fractal, float *target) {
-  if (dtype == DType::F32) {
-    constexpr int64_t c0 = 8;
-    for (int64_t i = 0; i < c0 * kFractalRows; ++i)
-      target[i] = reinterpret_cast<const float *>(fractal)[i % kFractalRows * c0 + i / kFractalRows];
-    return;
-  }
+/// From a fractal of L0B, [16][c0], to words [16][16].
+HWY_INLINE void widenTransposed(DType dtype, const std::byte *fractal, void *target) {
   alignas(64) std::array<uint16_t, kHalvesPerFractal> transposed;
-  transposeSquare<2 * kSquareSide>(reinterpret_cast<const uint16_t *>(fractal), kFractalRows,
-                                   transposed.data(), kFractalRows);
+  transposeSixteen<2 * kSquareSide>(reinterpret_cast<const uint16_t *>(fractal), kFractalRows,
+                                    transposed.data(), kFractalRows);
   widen(dtype, transposed.data(), kHalvesPerFractal, target);
+}
+
+/// For words that are as wide as they lie in L0B.
+template <typename Kind>
+void transposeRight(const Execution &execution, const Staged<Kind> &staged) {
+  RightFractals fractals(execution);
+  for (int64_t k = 0; k < staged.product.paddedK; k += kWordsPerBlock)
+    for (int64_t n = 0; n < staged.product.n; n += kFractalRows)
+      transposeSixteen<kSquareSide, kWordsPerBlock>(
+          reinterpret_cast<const uint32_t *>(fractals.next()), kWordsPerBlock,
+          reinterpret_cast<uint32_t *>(staged.rightAt(k, n)), kFractalRows);
+}
+
+void multiplySingles(const Execution &execution) {
+  Staged<Floats<kWordsPerBlock>> staged(execution);
+  transposeRight(execution, staged);
+  staged.product.left = reinterpret_cast<const float *>(execution.operands[1]);
+  multiply(staged.product);
+}
+
+bool keepsAny(const std::byte *shadows) {
+  static constexpr std::array<std::byte, kFractalBytes> none{};
+  return std::memcmp(shadows, none.data(), none.size()) != 0;
+}
+
+/// For a fractal of L0B that `widenTransposed` has widened.
+void restoreTransposed(const std::byte *shadows, float *target) {
+  std::array<std::byte, kFractalBytes> transposed;
+  for (int64_t i = 0; i < kHalvesPerFractal; ++i)
+    std::memcpy(&transposed[2 * (i % kFractalRows * kFractalRows + i / kFractalRows)], shadows + 2 * i, 2);
+  sim::restoreKept(transposed.data(), std::span(target, kHalvesPerFractal));
+}
+
+bool hasShadows(const Execution &execution) {
+  return execution.shadows[0] && execution.step.dtype() == DType::F16;
+}
+
+HWY_INLINE void widenNext(const Execution &execution, DType dtype, RightFractals &fractals, float *target) {
+  const std::byte *fractal = fractals.next();
+  widenTransposed(dtype, fractal, target);
+  if (hasShadows(execution) && !fractals.isBorrowed() && keepsAny(execution.shadowOf(2, fractal)))
+    restoreTransposed(execution.shadowOf(2, fractal), target);
+}
+
+/// The first `words` of the fractal that starts at `first`.
+HWY_INLINE void widenLeft(const Execution &execution, int64_t first, int64_t words, float *target) {
+  widen(execution.step.dtype(), execution.operands[1] + 2 * first, words, target);
+  if (hasShadows(execution) && keepsAny(execution.shadows[1] + 2 * first))
+    sim::restoreKept(execution.shadows[1] + 2 * first, std::span(target, words));
+}
+
+/// One row, as that of a single token, uses each weight once. So it takes each fractal as it comes, and works
+/// while the next ones are fetched.
+void multiplyOneRow(const Execution &execution, const Staged<Widened> &staged) {
+  const Product<Widened> product = staged.product;
+  const DType dtype = execution.step.dtype();
+  const RowTag<float> tag;
+  RightFractals fractals(execution);
+  alignas(64) std::array<float, kFractalRows> left;
+  alignas(64) std::array<float, kHalvesPerFractal> right;
+  for (int64_t first = 0; first < product.k; first += kFractalRows) {
+    widenLeft(execution, first * kFractalRows, kFractalRows, left.data());
+    for (int64_t n = 0; n < product.n; n += kFractalRows) {
+      widenNext(execution, dtype, fractals, right.data());
+      for (int64_t lane = 0; lane < kFractalRows; lane += kLanes) {
+        float *result = product.result + n * product.paddedM + lane;
+        auto sums = product.accumulates || first > 0 ? hn::LoadU(tag, result) : hn::Zero(tag);
+        HWY_UNROLL(16)
+        for (int64_t k = 0; k < kFractalRows; ++k)
+          sums = Widened::add(hn::Set(tag, left[k]), hn::Load(tag, &right[k * kFractalRows + lane]), sums);
+        hn::StoreU(sums, tag, result);
+      }
+    }
+  }
+}
+
+void multiplyWidened(const Execution &execution) {
+  const Staged<Widened> staged(execution);
+  const Product<Widened> &product = staged.product;
+  if (product.m == 1 && product.k == product.paddedK)
+    return multiplyOneRow(execution, staged);
+  const DType dtype = execution.step.dtype();
+  RightFractals fractals(execution);
+  for (int64_t k = 0; k < product.paddedK; k += kFractalRows)
+    for (int64_t n = 0; n < product.n; n += kFractalRows)
+      widenNext(execution, dtype, fractals, staged.rightAt(k, n));
+  // One row of fractals at a time stays in the host's first cache.
+  Product<Widened> strip = product;
+  for (int64_t row = 0; row < product.m; row += kFractalRows) {
+    for (int64_t first = 0; first < kFractalRows * product.paddedK; first += kHalvesPerFractal)
+      widenLeft(execution, row * product.paddedK + first, kHalvesPerFractal, staged.left + first);
+    strip.m = std::min(kFractalRows, product.m - row);
+    strip.result = product.result + row * kFractalRows;
+    multiply(strip);
+  }
 }
 
 /// From a sparse fractal of L0B to words [2 x 16][16], of which only `depth` rows are wanted.
@@ -105,142 +237,110 @@ void widenSparse(const std::byte *fractal, int64_t depth, int16_t *pairs) {
   }
 }
 
-bool keepsAny(const std::byte *shadows) {
-  static constexpr std::array<std::byte, kFractalBytes> none{};
-  return std::memcmp(shadows, none.data(), none.size()) != 0;
-}
-
-/// For a fractal of L0B that `widenTransposed` has widened.
-void restoreTransposed(const std::byte *shadows, float *target) {
-  std::array<std::byte, kFractalBytes> transposed;
-  for (int64_t i = 0; i < kFractalRows * kFractalRows; ++i)
-    std::memcpy(&transposed[2 * (i % kFractalRows * kFractalRows + i / kFractalRows)], shadows + 2 * i, 2);
-  sim::restoreKept(transposed.data(), std::span(target, kFractalRows * kFractalRows));
-}
-
-/// Computes `Rows` rows by `Width` vectors of the result, held in registers over all of k.
-template <int64_t C0, int64_t Rows, int64_t Width, typename Word>
-HWY_INLINE void multiplyBlock(const Product<Word> &product, int64_t row, int64_t column) {
-  const hn::CappedTag<Word, 16> tag;
-  std::array<const Word *, Width> right;
-  std::array<Word *, Width> result;
-  for (int64_t w = 0; w < Width; ++w) {
-    const int64_t n = column + w * kLanes;
-    right[w] = product.right + n / kFractalRows * product.paddedK * kFractalRows + n % kFractalRows;
-    result[w] = product.result + (n / kFractalRows * product.paddedM + row) * kFractalRows + n % kFractalRows;
+void widenRightBytes(const Execution &execution, const Staged<BytePairs> &staged) {
+  const Product<BytePairs> &product = staged.product;
+  if (execution.step[Field::Sparse] == 0) {
+    RightFractals fractals(execution);
+    for (int64_t k = 0; k < product.paddedK; k += kFractalRows)
+      for (int64_t n = 0; n < product.n; n += kFractalRows)
+        widenTransposed(DType::I8, fractals.next(), staged.rightAt(k, n));
+    return;
   }
-  std::array<hn::Vec<decltype(tag)>, Rows * Width> sums;
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < Rows * Width; ++i)
-    sums[i] =
-        product.accumulates ? hn::LoadU(tag, result[i % Width] + i / Width * kFractalRows) : hn::Zero(tag);
-
-  const Word *fractal = product.left + (row - row % kFractalRows) * product.paddedK + row % kFractalRows * C0;
-  for (int64_t first = 0; first < product.k; first += C0, fractal += kFractalRows * C0) {
-    const int64_t depth = std::min(C0, product.k - first);
-    for (int64_t k = 0; k < depth; ++k) {
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < Rows * Width; ++i)
-        sums[i] = addProducts(tag, fractal[i / Width * C0 + k],
-                              hn::LoadU(tag, right[i % Width] + (first + k) * kFractalRows), sums[i]);
-    }
-  }
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < Rows * Width; ++i)
-    hn::StoreU(sums[i], tag, result[i % Width] + i / Width * kFractalRows);
-}
-
-/// The rows from `first` to `end`, for the columns from `column` on.
-template <int64_t C0, int64_t Rows, int64_t Width, typename Word>
-void multiplyRows(const Product<Word> &product, int64_t first, int64_t end, int64_t column = 0) {
-  for (; column + Width * kLanes <= product.n; column += Width * kLanes)
-    for (int64_t row = first; row < end; row += Rows)
-      multiplyBlock<C0, Rows, Width>(product, row, column);
-  if constexpr (Width > 1)
-    multiplyRows<C0, Rows, Width / 2>(product, first, end, column);
-}
-
-/// A row or two that are left over go one by one, as that of a single token does.
-template <int64_t C0, typename Word>
-void multiply(const Product<Word> &product) {
-  const int64_t inBlocks = product.m % kRows <= 2 ? product.m - product.m % kRows : product.m;
-  multiplyRows<C0, kRows, 2>(product, 0, inBlocks);
-  multiplyRows<C0, 1, 4>(product, inBlocks, product.m);
-}
-
-HWY_INLINE void widenRight(const sim::Execution &execution, const Product<float> &product, bool hasShadows,
-                           float *right) {
-  const DType dtype = execution.step.dtype();
-  const bool isSparse = execution.step[Field::Sparse] != 0;
-  const int64_t depth = dtype == DType::F32 ? 8 : isSparse ? 2 * kFractalRows : kFractalRows;
   const std::byte *fractal = execution.operands[2];
-  for (int64_t k = 0; k < product.paddedK; k += depth) {
-    for (int64_t n = 0; n < product.n; n += kFractalRows) {
-      float *widened = right + n * product.paddedK + k * kFractalRows;
-      if (isSparse)
-        widenSparse(fractal, std::min(depth, product.paddedK - k), reinterpret_cast<int16_t *>(widened));
-      else
-        widenTransposed(dtype, fractal, widened);
-      if (hasShadows && keepsAny(execution.shadowOf(2, fractal)))
-        restoreTransposed(execution.shadowOf(2, fractal), widened);
-      fractal += isSparse ? isa::kSparseFractalBytes : kFractalBytes;
-    }
+  for (int64_t k = 0; k < product.paddedK; k += 2 * kFractalRows)
+    for (int64_t n = 0; n < product.n; n += kFractalRows, fractal += isa::kSparseFractalBytes)
+      widenSparse(fractal, std::min(2 * kFractalRows, product.paddedK - k),
+                  reinterpret_cast<int16_t *>(staged.rightAt(k, n)));
+}
+
+void multiplyBytePairs(const Execution &execution) {
+  const Staged<BytePairs> staged(execution);
+  widenRightBytes(execution, staged);
+  widen(DType::I8, execution.operands[1], staged.leftWords(), staged.left);
+  // With an odd k, the last pair has a byte that does not count.
+  for (int64_t n = 0; execution.step[Field::K] % 2 != 0 && n < staged.product.n; ++n)
+    staged.rightAt(staged.product.k - 1, n - n % kFractalRows)[n % kFractalRows] &= 0xffff;
+  multiply(staged.product);
+}
+
+#if NPUC_DOT_PRODUCTS
+/// The left bytes are raised by 128, and what that adds to each column is taken off again.
+void multiplyByteQuads(const Execution &execution) {
+  const Staged<ByteQuads> staged(execution);
+  const Product<ByteQuads> &product = staged.product;
+  const RowTag<int32_t> tag;
+  const auto raise = hn::Set(tag, std::bit_cast<int32_t>(0x80808080U));
+  const auto *left = reinterpret_cast<const int32_t *>(execution.operands[1]);
+  for (int64_t i = 0; i < staged.leftWords(); i += kLanes)
+    hn::Store(hn::Xor(hn::Load(tag, left + i), raise), tag, staged.left + i);
+  transposeRight(execution, staged);
+  multiply(product);
+  for (int64_t n = 0; n < product.n; n += kFractalRows) {
+    auto added = hn::Zero(tag);
+    for (int64_t k = 0; k < product.k; ++k)
+      added = hn::Add(added, ByteQuads::add(raise, hn::Load(tag, staged.rightAt(k, n)), hn::Zero(tag)));
+    int32_t *sums = product.result + n * product.paddedM;
+    for (int64_t row = 0; row < product.m; ++row, sums += kFractalRows)
+      hn::Store(hn::Sub(hn::Load(tag, sums), added), tag, sums);
   }
 }
 
-void widenLeft(const sim::Execution &execution, int64_t words, bool hasShadows, float *left) {
-  widen(execution.step.dtype(), execution.operands[1], words, left);
-  for (int64_t first = 0; hasShadows && first < words; first += kHalvesPerFractal)
-    if (const std::byte *shadows = execution.shadows[1] + 2 * first; keepsAny(shadows))
-      sim::restoreKept(shadows, std::span(left + first, kHalvesPerFractal));
+/// Whether any of the numbers, given by their bits, is below `bound` in magnitude and not zero.
+template <typename Bits>
+bool holdsBelow(const void *numbers, int64_t words, float bound) {
+  const hn::ScalableTag<Bits> tag;
+  constexpr int droppedBits = 8 * (sizeof(float) - sizeof(Bits));
+  auto leastLessOne = hn::Set(tag, hwy::LimitsMax<Bits>());
+  for (int64_t i = 0; i < words; i += kLanes) {
+    const auto bits = hn::Load(tag, reinterpret_cast<const Bits *>(static_cast<const float *>(numbers) + i));
+    leastLessOne = hn::Min(leastLessOne, hn::Sub(hn::Add(bits, bits), hn::Set(tag, 1)));
+  }
+  const auto twiceBound = static_cast<Bits>(2 * std::bit_cast<uint32_t>(bound) >> droppedBits);
+  return !hn::AllFalse(tag, hn::Lt(leastLessOne, hn::Set(tag, twiceBound)));
 }
 
-/// `right` is that of the product. With an odd k, the last pair has a byte that does not count.
-void multiplyBytes(const Product<float> &words, float *right, int64_t bytes) {
-  auto *pairs = reinterpret_cast<int16_t *>(right);
-  for (int64_t n = 0; bytes % 2 != 0 && n < words.n; ++n)
-    pairs[2 * ((n / kFractalRows * words.paddedK + bytes / 2) * kFractalRows + n % kFractalRows) + 1] = 0;
-  multiply<kFractalRows>(
-      Product<int32_t>{reinterpret_cast<const int32_t *>(words.left), reinterpret_cast<int32_t *>(right),
-                       reinterpret_cast<int32_t *>(words.result), words.m, ceilDiv(bytes, 2), words.n,
-                       words.paddedM, words.paddedK, words.accumulates});
+void swapHalves(const float *source, int64_t words, float *target) {
+  const RowTag<uint32_t> tag;
+  for (int64_t i = 0; i < words; i += kLanes)
+    hn::Store(hn::RotateRight<16>(hn::Load(tag, reinterpret_cast<const uint32_t *>(source + i))), tag,
+              reinterpret_cast<uint32_t *>(target + i));
 }
 
-float *workspace(int64_t floats) {
-  thread_local Bytes bytes;
-  const auto needed = floats * static_cast<int64_t>(sizeof(float));
-  if (bytes.size() < needed)
-    bytes = Bytes(needed);
-  return bytes.as<float>();
+/// False, with nothing done, unless the factors and the sums so far are too large for any sum to be
+/// subnormal.
+bool multiplyBf16Pairs(const Execution &execution) {
+  constexpr float leastFactor = 0x1p-50F;
+  const Staged<Bf16Pairs> staged(execution);
+  const Product<Bf16Pairs> &product = staged.product;
+  transposeRight(execution, staged);
+  swapHalves(staged.right, staged.rightWords(), staged.right);
+  swapHalves(reinterpret_cast<const float *>(execution.operands[1]), staged.leftWords(), staged.left);
+  const int64_t sums = product.accumulates ? product.paddedM * product.n : 0;
+  if (holdsBelow<uint16_t>(staged.right, staged.rightWords() + staged.leftWords(), leastFactor) ||
+      holdsBelow<uint32_t>(product.result, sums, leastFactor * leastFactor))
+    return false;
+  multiply(product);
+  return true;
 }
+#endif
 
 } // namespace
 
-void runMmad(const sim::Execution &execution) {
+void runMmad(const Execution &execution) {
   const isa::Step &step = execution.step;
   const DType dtype = step.dtype();
-  const bool hasBias = !execution.ranges[3].isEmpty();
-  if (hasBias)
+  if (!execution.ranges[3].isEmpty())
     sim::startFromBias(step, execution.operands[3], execution.operands[0]);
-  Product<float> product{.left = reinterpret_cast<const float *>(execution.operands[1]),
-                         .result = reinterpret_cast<float *>(execution.operands[0]),
-                         .m = step[Field::M],
-                         .k = step[Field::K],
-                         .n = roundUp(step[Field::N], kFractalRows),
-                         .paddedM = roundUp(step[Field::M], kFractalRows),
-                         .paddedK =
-                             roundUp(step[Field::K], lanesPerBlock(dtype)) / (dtype == DType::I8 ? 2 : 1),
-                         .accumulates = hasBias || step[Field::Accumulate] != 0};
-  float *right = workspace((product.paddedM + product.n) * product.paddedK);
-  const bool hasShadows = execution.shadows[0] && dtype == DType::F16;
-  widenRight(execution, product, hasShadows, right);
-  product.right = right;
+#if NPUC_DOT_PRODUCTS
+  const bool fillsWords = step[Field::K] * byteSize(dtype) % 4 == 0 && step[Field::Sparse] == 0;
+  if (fillsWords && dtype == DType::I8 && ByteQuads::isOnHost())
+    return multiplyByteQuads(execution);
+  if (fillsWords && dtype == DType::BF16 && Bf16Pairs::isOnHost() && multiplyBf16Pairs(execution))
+    return;
+#endif
   if (dtype == DType::F32)
-    return multiply<8>(product);
-  float *left = right + product.n * product.paddedK;
-  widenLeft(execution, product.paddedM * product.paddedK, hasShadows, left);
-  product.left = left;
-  return dtype == DType::I8 ? multiplyBytes(product, right, step[Field::K]) : multiply<kFractalRows>(product);
+    return multiplySingles(execution);
+  return dtype == DType::I8 ? multiplyBytePairs(execution) : multiplyWidened(execution);
 }
 
 } // namespace npuc::HWY_NAMESPACE

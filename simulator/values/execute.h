@@ -14,6 +14,8 @@ struct Execution {
   RangeStatus &status;
   /// Where the shadow of each operand starts. Null unless the rules can keep anything.
   Operands shadows{};
+  /// For a dense mmad: where each fractal of the right operand really lies, or null if in L0B.
+  const std::byte *const *lenders = nullptr;
 
   /// The shadow of one of an operand's bytes.
   std::byte *shadowOf(int operand, const std::byte *stored) const {

@@ -1,4 +1,4 @@
-// The instructions that move bits without looking at them.
+// The vector unit's instructions that move bits without looking at them.
 
 #include "base/arithmetic.h"
 #include "base/element.h"
@@ -11,55 +11,6 @@ namespace npuc::sim {
 namespace {
 
 using isa::Field;
-
-/// Fills one column of L0A's fractals with what one kernel tap sees at each window position.
-void loadTap(const Execution &execution, const isa::Im2col map, int64_t column) {
-  const isa::Step &step = execution.step;
-  const int64_t fractal = step[Field::KStart] + column;
-  const int64_t plane = fractal / map.taps() - step[Field::KStart] / map.taps();
-  const int64_t tapY = fractal % map.taps() / map.horizontal.size;
-  const int64_t tapX = fractal % map.horizontal.size;
-  const int64_t fractalGap = (step[Field::Count] - 1) * kFractalBytes;
-  const std::byte *source = execution.operands[1] + plane * map.height * map.width * kBlockBytes;
-  std::byte *block = execution.operands[0] + column * kFractalBytes;
-  const int64_t rows = step[Field::M];
-  const auto padding = static_cast<int>(step[Field::Offset]);
-  int64_t row = 0;
-  int64_t firstX = step[Field::MStart] % map.outputWidth;
-  for (int64_t outputY = step[Field::MStart] / map.outputWidth; row < rows; ++outputY, firstX = 0) {
-    const int64_t y = map.vertical.inputPosition(outputY, tapY);
-    const uint64_t width = y >= 0 && y < map.height ? map.width : 0;
-    int64_t x = map.horizontal.inputPosition(firstX, tapX);
-    for (const int64_t end = std::min(rows, row + map.outputWidth - firstX); row < end;) {
-      // Neighbours in the map go together, up to the end of their fractal.
-      const bool isInside = static_cast<uint64_t>(x) < width;
-      const int64_t run =
-          isInside && map.horizontal.stride == 1
-              ? std::min({end - row, map.width - x, kFractalRows - (row & (kFractalRows - 1))})
-              : 1;
-      for (int64_t pixel = 0; isInside && pixel < run; ++pixel)
-        std::memcpy(block + pixel * kBlockBytes, source + (y * map.width + x + pixel) * kBlockBytes,
-                    kBlockBytes);
-      if (!isInside)
-        std::memset(block, padding, kBlockBytes);
-      row += run;
-      x += run * map.horizontal.stride;
-      block += run * kBlockBytes + ((row & (kFractalRows - 1)) == 0 ? fractalGap : 0);
-    }
-  }
-}
-
-/// A matrix is a map of one row under a window of one tap, so each fractal is one run of a plane.
-void loadRows(const Execution &execution, int64_t planeBytes) {
-  const isa::Step &step = execution.step;
-  const int64_t bytes = step[Field::M] * kBlockBytes;
-  std::byte *fractal = execution.operands[0];
-  for (int64_t done = 0; done < bytes; done += kFractalBytes) {
-    const std::byte *rows = execution.operands[1] + step[Field::MStart] * kBlockBytes + done;
-    for (int64_t column = 0; column < step[Field::Count]; ++column, fractal += kFractalBytes)
-      std::memcpy(fractal, rows + column * planeBytes, std::min(kFractalBytes, bytes - done));
-  }
-}
 
 template <typename Word>
 void transposeSquares(const Execution &execution) {
@@ -77,16 +28,6 @@ void transposeSquares(const Execution &execution) {
       std::memcpy(repeatStart(execution, 0, repeat) + row * targetRows.stride, square[row].data(),
                   kBlockBytes);
   }
-}
-
-template <typename Word>
-void transposeSquare(const std::byte *source, std::byte *target) {
-  constexpr int64_t side = kBlockBytes / sizeof(Word);
-  const auto *from = reinterpret_cast<const Word *>(source);
-  auto *to = reinterpret_cast<Word *>(target);
-  for (int64_t row = 0; row < side; ++row)
-    for (int64_t column = 0; column < side; ++column)
-      to[row * side + column] = from[column * side + row];
 }
 
 /// Whether an element at `offset` from the range's start lies wholly in one of its runs.
@@ -130,46 +71,6 @@ void select(const Execution &execution) {
 
 } // namespace
 
-void executeCopy(const Execution &execution) {
-  const isa::Step &step = execution.step;
-  for (int64_t burst = 0; burst < step[Field::Count]; ++burst)
-    std::memcpy(execution.operands[0] + burst * step[Field::DstStride],
-                execution.operands[1] + burst * step[Field::SrcStride], execution.ranges[0].bytes);
-}
-
-void executeCopyToNz(const Execution &execution) {
-  const isa::Range &rows = execution.ranges[1];
-  const isa::Range::Level &planes = execution.ranges[0].inner;
-  for (int64_t row = 0; row < rows.inner.count; ++row) {
-    const std::byte *source = execution.operands[1] + row * rows.inner.stride;
-    std::byte *block = execution.operands[0] + row * kBlockBytes;
-    int64_t done = 0;
-    for (; done + kBlockBytes <= rows.bytes; done += kBlockBytes, block += planes.stride)
-      std::memcpy(block, source + done, kBlockBytes);
-    if (done < rows.bytes)
-      std::fill(std::copy(source + done, source + rows.bytes, block), block + kBlockBytes, std::byte{0});
-  }
-}
-
-void executeLoad2d(const Execution &execution) {
-  const isa::Range::Level &fractals = execution.ranges[1].inner;
-  for (int64_t fractal = 0; fractal < fractals.count; ++fractal) {
-    const std::byte *source = execution.operands[1] + fractal * fractals.stride;
-    std::byte *target = execution.operands[0] + fractal * execution.ranges[1].bytes;
-    // The library's copy uses wider registers than an inlined one of this size would.
-    if (execution.step.opcode == isa::Opcode::Load2dBytes)
-      transposeSquare<uint8_t>(source, target);
-    else if (execution.step[Field::Transpose] != 0)
-      transposeSquare<uint16_t>(source, target);
-    else
-      std::memcpy(target, source, execution.ranges[1].bytes);
-  }
-}
-
-void executeLoadSparse(const Execution &execution) {
-  std::memcpy(execution.operands[0], execution.operands[1], execution.ranges[0].bytes);
-}
-
 void executeSpread(const Execution &execution) {
   const int64_t size = byteSize(execution.step.dtype());
   const isa::Range::Level &blocks = execution.ranges[0].inner;
@@ -182,15 +83,6 @@ void executeSpread(const Execution &execution) {
 
 void executeGather(const Execution &execution) {
   byteSize(execution.step.dtype()) == 2 ? gatherLanes<uint16_t>(execution) : gatherLanes<uint32_t>(execution);
-}
-
-void executeLoad3d(const Execution &execution) {
-  const isa::Im2col map(execution.step);
-  if (map.taps() == 1 && map.height == 1 && map.outputWidth == map.width && map.horizontal.stride == 1 &&
-      map.vertical.outputExtent(1) == 1 && map.vertical.inputPosition(0, 0) == 0)
-    return loadRows(execution, map.planeBytes());
-  for (int64_t column = 0; column < execution.step[Field::Count]; ++column)
-    loadTap(execution, map, column);
 }
 
 void executeTranspose(const Execution &execution) {

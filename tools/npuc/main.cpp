@@ -3,7 +3,16 @@
 #include <csignal>
 #include <malloc.h>
 
+#include <cstdint>
 #include <iostream>
+
+/// When it is loaded, the shared library of Highway 1.0 spends 2.5 ms on measuring a clock for its own
+/// benchmarks, a third of npuc's start. The program's definition takes the place of the library's.
+namespace hwy::platform {
+[[gnu::used]] uint64_t TimerResolution() { // NOLINT(readability-identifier-naming)
+  return 1;
+}
+} // namespace hwy::platform
 
 int main(int argc, char **argv) {
   // Tuning frees and allocates the same large blocks many times. Returned to the system, each would

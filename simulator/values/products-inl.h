@@ -1,0 +1,174 @@
+// The inner loops of mmad. Highway includes this header once for each instruction set, so its guard toggles.
+#if defined(NPUC_SIMULATOR_PRODUCTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef NPUC_SIMULATOR_PRODUCTS_INL_H
+#undef NPUC_SIMULATOR_PRODUCTS_INL_H
+#else
+#define NPUC_SIMULATOR_PRODUCTS_INL_H
+#endif
+
+#include "base/format.h"
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+
+#undef NPUC_DOT_PRODUCTS
+#define NPUC_DOT_PRODUCTS (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3)
+
+HWY_BEFORE_NAMESPACE();
+namespace npuc::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename Word>
+using RowTag = hn::CappedTag<Word, kFractalRows>;
+
+constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(RowTag<float>()));
+/// Rows of two vectors each that, with the operands, fill the register file.
+constexpr int64_t kRows = kLanes == 16 ? 8 : 4;
+
+// A word has 32 bits, and holds one factor or several neighbours along k. Each kind of word says how many
+// of them make a row of a fractal, and adds their products to a vector of sums.
+
+template <int64_t Depth>
+struct Floats {
+  using Word = float;
+  using Vector = hn::Vec<RowTag<Word>>;
+  static constexpr int64_t kDepth = Depth;
+
+  static HWY_INLINE Vector add(Vector left, Vector right, Vector sums) {
+    return hn::MulAdd(left, right, sums);
+  }
+};
+
+/// Bytes, widened to 16 bits.
+struct BytePairs {
+  using Word = int32_t;
+  using Vector = hn::Vec<RowTag<Word>>;
+  static constexpr int64_t kDepth = 16;
+
+  static HWY_INLINE Vector add(Vector left, Vector right, Vector sums) {
+    const RowTag<Word> tag;
+#if HWY_TARGET == HWY_SCALAR
+    const int32_t one = hn::GetLane(left);
+    const int32_t other = hn::GetLane(right);
+    const int32_t low = static_cast<int16_t>(one) * static_cast<int16_t>(other);
+    return hn::Add(sums, hn::Set(tag, low + (one >> 16) * (other >> 16)));
+#else
+    const hn::RepartitionToNarrow<RowTag<Word>> pairs;
+    Vector odd = hn::Zero(tag);
+    const Vector even = hn::ReorderWidenMulAccumulate(tag, hn::BitCast(pairs, left),
+                                                      hn::BitCast(pairs, right), hn::Zero(tag), odd);
+    return hn::Add(sums, hn::RearrangeToOddPlusEven(even, odd));
+#endif
+  }
+};
+
+#if NPUC_DOT_PRODUCTS
+// Highway 1.0 has no operation for these two instructions.
+
+/// Those on the left are unsigned.
+struct ByteQuads {
+  using Word = int32_t;
+  using Vector = hn::Vec<RowTag<Word>>;
+  static constexpr int64_t kDepth = 8;
+
+  static bool isOnHost() { return __builtin_cpu_supports("avx512vnni"); }
+  static HWY_INLINE Vector add(Vector left, Vector right, Vector sums) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
+    return sums;
+  }
+};
+
+/// Two fused multiply-adds, of the upper halves first, that take subnormal numbers for zeros.
+struct Bf16Pairs {
+  using Word = float;
+  using Vector = hn::Vec<RowTag<Word>>;
+  static constexpr int64_t kDepth = 8;
+
+  static bool isOnHost() { return __builtin_cpu_supports("avx512bf16"); }
+  static HWY_INLINE Vector add(Vector left, Vector right, Vector sums) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
+    return sums;
+  }
+};
+#endif
+
+/// Depths count words.
+template <typename Kind>
+struct Product {
+  using Word = typename Kind::Word;
+
+  /// As in L0A: [m / 16][k / depth][16][depth].
+  const Word *left;
+  /// [n / 16][k][16]
+  const Word *right;
+  /// As in L0C: [n / 16][m][16].
+  Word *result;
+  int64_t m, k, n;
+  int64_t paddedM, paddedK;
+  bool accumulates;
+};
+
+/// Computes `Rows` rows by `Width` vectors of the result, held in registers over all of k.
+template <int64_t Rows, int64_t Width, typename Kind>
+HWY_INLINE void multiplyBlock(const Product<Kind> &product, int64_t row, int64_t column) {
+  using Word = typename Kind::Word;
+  constexpr int64_t depth = Kind::kDepth;
+  const RowTag<Word> tag;
+  std::array<const Word *, Width> right;
+  std::array<Word *, Width> result;
+  for (int64_t w = 0; w < Width; ++w) {
+    const int64_t n = column + w * kLanes;
+    right[w] = product.right + n / kFractalRows * product.paddedK * kFractalRows + n % kFractalRows;
+    result[w] = product.result + (n / kFractalRows * product.paddedM + row) * kFractalRows + n % kFractalRows;
+  }
+  std::array<typename Kind::Vector, Rows * Width> sums;
+  HWY_UNROLL(24)
+  for (int64_t i = 0; i < Rows * Width; ++i)
+    sums[i] =
+        product.accumulates ? hn::LoadU(tag, result[i % Width] + i / Width * kFractalRows) : hn::Zero(tag);
+
+  const Word *fractal =
+      product.left + (row - row % kFractalRows) * product.paddedK + row % kFractalRows * depth;
+  for (int64_t first = 0; first < product.k; first += depth, fractal += kFractalRows * depth) {
+    const int64_t end = std::min(depth, product.k - first);
+    for (int64_t k = 0; k < end; ++k) {
+      HWY_UNROLL(24)
+      for (int64_t i = 0; i < Rows * Width; ++i)
+        sums[i] = Kind::add(hn::Set(tag, fractal[i / Width * depth + k]),
+                            hn::LoadU(tag, right[i % Width] + (first + k) * kFractalRows), sums[i]);
+    }
+  }
+  HWY_UNROLL(24)
+  for (int64_t i = 0; i < Rows * Width; ++i)
+    hn::StoreU(sums[i], tag, result[i % Width] + i / Width * kFractalRows);
+}
+
+/// The rows from `first` to `end`, for the columns from `column` on.
+template <int64_t Rows, int64_t Width, typename Kind>
+void multiplyRows(const Product<Kind> &product, int64_t first, int64_t end, int64_t column = 0) {
+  for (; column + Width * kLanes <= product.n; column += Width * kLanes)
+    for (int64_t row = first; row < end; row += Rows)
+      multiplyBlock<Rows, Width>(product, row, column);
+  if constexpr (Width > 1)
+    multiplyRows<Rows, Width / 2>(product, first, end, column);
+}
+
+/// Rows that are left over go in a block of half the height, or one by one.
+template <typename Kind>
+void multiply(const Product<Kind> &product) {
+  const int64_t over = product.m % kRows;
+  const int64_t inBlocks = over <= kRows / 2 ? product.m - over : product.m;
+  multiplyRows<kRows, 2>(product, 0, inBlocks);
+  if (over > 2)
+    multiplyRows<kRows / 2, 2>(product, inBlocks, product.m);
+  else
+    multiplyRows<1, 4>(product, inBlocks, product.m);
+}
+
+} // namespace npuc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
