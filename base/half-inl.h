@@ -24,7 +24,8 @@ HWY_INLINE void widenHalves(const uint16_t *halves, float *floats, int64_t size)
 #if NPUC_NATIVE_HALF
   const hn::ScalableTag<float> wide;
   const hn::Rebind<hwy::float16_t, decltype(wide)> narrow;
-  const auto step = static_cast<int64_t>(hn::Lanes(wide));
+  const auto step = static_cast<int64_t>(hn::MaxLanes(wide));
+  HWY_UNROLL(16)
   for (; i < size - size % step; i += step) {
     const auto *source = reinterpret_cast<const hwy::float16_t *>(halves + i);
     hn::StoreU(hn::PromoteTo(wide, hn::LoadU(narrow, source)), wide, floats + i);
@@ -39,7 +40,7 @@ HWY_INLINE void narrowToHalves(const float *floats, uint16_t *halves, int64_t si
 #if NPUC_NATIVE_HALF
   const hn::ScalableTag<float> wide;
   const hn::Rebind<hwy::float16_t, decltype(wide)> narrow;
-  const auto step = static_cast<int64_t>(hn::Lanes(wide));
+  const auto step = static_cast<int64_t>(hn::MaxLanes(wide));
   for (; i < size - size % step; i += step) {
     auto *target = reinterpret_cast<hwy::float16_t *>(halves + i);
     hn::StoreU(hn::DemoteTo(narrow, hn::LoadU(wide, floats + i)), narrow, target);

@@ -251,6 +251,11 @@ Im2col::Im2col(const Step &step)
                  step[Field::PadRight]},
       outputWidth(horizontal.outputExtent(width)) {}
 
+bool Im2col::isMatrix() const {
+  return taps() == 1 && height == 1 && outputWidth == width && horizontal.stride == 1 &&
+         vertical.outputExtent(1) == 1 && vertical.inputPosition(0, 0) == 0;
+}
+
 int64_t Im2col::planeBytes() const {
   return height * width * kBlockBytes;
 }

@@ -59,6 +59,8 @@ struct Im2col {
 
   int64_t taps() const { return vertical.size * horizontal.size; }
   int64_t planeBytes() const;
+  /// A map of one row under a window of one tap, so that each fractal is one run of a plane.
+  bool isMatrix() const;
 
   int64_t height;
   int64_t width;

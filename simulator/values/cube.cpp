@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simulator/values/cube.cpp"
@@ -67,47 +68,73 @@ struct Staged {
   Word *right;
 };
 
+HWY_INLINE const std::byte *leftFractal(const Execution &execution, int64_t index) {
+  const std::byte *lender = execution.leftLenders[index];
+  return lender ? lender : execution.operands[1] + index * kFractalBytes;
+}
+
+/// Calls `convert(fractal, target)` for each.
+template <typename Kind, typename Convert>
+HWY_INLINE void stageLeft(const Execution &execution, const Staged<Kind> &staged, Convert convert) {
+  constexpr int64_t words = kFractalRows * Kind::kDepth;
+  for (int64_t index = 0; index < staged.leftWords() / words; ++index)
+    convert(leftFractal(execution, index), staged.left + index * words);
+}
+
 /// Hands out the fractals of a dense right operand in the order of L0B. Those that it has borrowed are far
-/// away in the host's memory, and are asked for early.
+/// away in the host's memory, and are asked for early. So are those of the next mmad, which mostly lie as
+/// far on as these do from the last.
 class RightFractals {
 public:
   explicit RightFractals(const Execution &execution)
-      : own_(execution.operands[2]), lenders_(execution.lenders),
+      : own_(execution.operands[2]), lenders_(execution.rightLenders),
         count_(execution.ranges[2].bytes / kFractalBytes) {
-    for (int64_t index = 0; index < kLead; ++index)
-      prefetch(index);
+    thread_local uintptr_t lastStart = 0;
+    if (const auto start = reinterpret_cast<uintptr_t>(lenders_[0]))
+      stride_ = start - std::exchange(lastStart, start);
+    prefetchUpTo(kLead);
   }
 
   HWY_INLINE const std::byte *next() {
-    prefetch(++index_ + kLead);
+    prefetchUpTo(++index_ + kLead);
     return isBorrowed() ? lenders_[index_] : own_ + index_ * kFractalBytes;
   }
   /// Of the latest.
   bool isBorrowed() const { return lenders_[index_] != nullptr; }
+  /// Once all have been handed out: asks for a share of the next mmad's.
+  HWY_INLINE void prefetchNext(int64_t done, int64_t total) { prefetchUpTo(count_ + count_ * done / total); }
 
 private:
   static constexpr int64_t kLead = 8;
   static constexpr int64_t kCacheLine = 64;
 
-  HWY_INLINE void prefetch(int64_t index) const {
-    if (index >= count_ || !lenders_[index])
-      return;
-    HWY_UNROLL(8)
-    for (int64_t offset = 0; offset < kFractalBytes; offset += kCacheLine)
-      __builtin_prefetch(lenders_[index] + offset);
+  HWY_INLINE void prefetchUpTo(int64_t end) {
+    for (; asked_ < std::min(end, 2 * count_); ++asked_) {
+      const auto lender = reinterpret_cast<uintptr_t>(lenders_[asked_ < count_ ? asked_ : asked_ - count_]);
+      if (lender == 0)
+        continue;
+      const uintptr_t start = asked_ < count_ ? lender : lender + stride_;
+      HWY_UNROLL(8)
+      for (int64_t offset = 0; offset < kFractalBytes; offset += kCacheLine)
+        __builtin_prefetch(
+            reinterpret_cast<const void *>(start + offset)); // NOLINT(performance-no-int-to-ptr)
+    }
   }
 
   const std::byte *own_;
   const std::byte *const *lenders_;
   int64_t count_;
+  uintptr_t stride_ = 0;
   int64_t index_ = -1;
+  int64_t asked_ = 0;
 };
 
 template <typename Narrow, typename Wide>
 HWY_INLINE void promote(const Narrow *source, Wide *target, int64_t size) {
   const hn::ScalableTag<Wide> wide;
   const hn::Rebind<Narrow, decltype(wide)> narrow;
-  for (int64_t i = 0; i < size; i += static_cast<int64_t>(hn::Lanes(wide)))
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < size; i += static_cast<int64_t>(hn::MaxLanes(wide)))
     hn::StoreU(hn::PromoteTo(wide, hn::LoadU(narrow, source + i)), wide, target + i);
 }
 
@@ -141,15 +168,19 @@ void transposeRight(const Execution &execution, const Staged<Kind> &staged) {
 }
 
 void multiplySingles(const Execution &execution) {
-  Staged<Floats<kWordsPerBlock>> staged(execution);
+  const Staged<Floats<kWordsPerBlock>> staged(execution);
   transposeRight(execution, staged);
-  staged.product.left = reinterpret_cast<const float *>(execution.operands[1]);
+  stageLeft(execution, staged,
+            [](const std::byte *fractal, float *target) { std::memcpy(target, fractal, kFractalBytes); });
   multiply(staged.product);
 }
 
-bool keepsAny(const std::byte *shadows) {
-  static constexpr std::array<std::byte, kFractalBytes> none{};
-  return std::memcmp(shadows, none.data(), none.size()) != 0;
+HWY_INLINE bool keepsAny(const std::byte *shadows, int64_t bytes = kFractalBytes) {
+  const hn::CappedTag<uint32_t, kWordsPerBlock> tag;
+  auto any = hn::Zero(tag);
+  for (int64_t i = 0; i < bytes / 4; i += static_cast<int64_t>(hn::MaxLanes(tag)))
+    any = hn::Or(any, hn::LoadU(tag, reinterpret_cast<const uint32_t *>(shadows) + i));
+  return !hn::AllTrue(tag, hn::Eq(any, hn::Zero(tag)));
 }
 
 /// For a fractal of L0B that `widenTransposed` has widened.
@@ -160,37 +191,36 @@ void restoreTransposed(const std::byte *shadows, float *target) {
   sim::restoreKept(transposed.data(), std::span(target, kHalvesPerFractal));
 }
 
-bool hasShadows(const Execution &execution) {
-  return execution.shadows[0] && execution.step.dtype() == DType::F16;
-}
-
-HWY_INLINE void widenNext(const Execution &execution, DType dtype, RightFractals &fractals, float *target) {
+template <DType Type>
+HWY_INLINE void widenNext(const Execution &execution, RightFractals &fractals, float *target) {
   const std::byte *fractal = fractals.next();
-  widenTransposed(dtype, fractal, target);
-  if (hasShadows(execution) && !fractals.isBorrowed() && keepsAny(execution.shadowOf(2, fractal)))
+  widenTransposed(Type, fractal, target);
+  if (Type == DType::F16 && execution.shadows[0] && !fractals.isBorrowed() &&
+      keepsAny(execution.shadowOf(2, fractal)))
     restoreTransposed(execution.shadowOf(2, fractal), target);
 }
 
-/// The first `words` of the fractal that starts at `first`.
-HWY_INLINE void widenLeft(const Execution &execution, int64_t first, int64_t words, float *target) {
-  widen(execution.step.dtype(), execution.operands[1] + 2 * first, words, target);
-  if (hasShadows(execution) && keepsAny(execution.shadows[1] + 2 * first))
-    sim::restoreKept(execution.shadows[1] + 2 * first, std::span(target, words));
+/// The first `Words` of a fractal.
+template <DType Type, int64_t Words>
+HWY_INLINE void widenLeft(const Execution &execution, int64_t index, float *target) {
+  widen(Type, leftFractal(execution, index), Words, target);
+  if (Type == DType::F16 && execution.shadows[0] &&
+      keepsAny(execution.shadows[1] + index * kFractalBytes, 2 * Words))
+    sim::restoreKept(execution.shadows[1] + index * kFractalBytes, std::span(target, Words));
 }
 
 /// One row, as that of a single token, uses each weight once. So it takes each fractal as it comes, and works
 /// while the next ones are fetched.
-void multiplyOneRow(const Execution &execution, const Staged<Widened> &staged) {
-  const Product<Widened> product = staged.product;
-  const DType dtype = execution.step.dtype();
+template <DType Type>
+void multiplyOneRow(const Execution &execution, const Product<Widened> product) {
   const RowTag<float> tag;
   RightFractals fractals(execution);
   alignas(64) std::array<float, kFractalRows> left;
   alignas(64) std::array<float, kHalvesPerFractal> right;
   for (int64_t first = 0; first < product.k; first += kFractalRows) {
-    widenLeft(execution, first * kFractalRows, kFractalRows, left.data());
+    widenLeft<Type, kFractalRows>(execution, first / kFractalRows, left.data());
     for (int64_t n = 0; n < product.n; n += kFractalRows) {
-      widenNext(execution, dtype, fractals, right.data());
+      widenNext<Type>(execution, fractals, right.data());
       for (int64_t lane = 0; lane < kFractalRows; lane += kLanes) {
         float *result = product.result + n * product.paddedM + lane;
         auto sums = product.accumulates || first > 0 ? hn::LoadU(tag, result) : hn::Zero(tag);
@@ -203,21 +233,24 @@ void multiplyOneRow(const Execution &execution, const Staged<Widened> &staged) {
   }
 }
 
+template <DType Type>
 void multiplyWidened(const Execution &execution) {
   const Staged<Widened> staged(execution);
   const Product<Widened> &product = staged.product;
   if (product.m == 1 && product.k == product.paddedK)
-    return multiplyOneRow(execution, staged);
-  const DType dtype = execution.step.dtype();
+    return multiplyOneRow<Type>(execution, product);
   RightFractals fractals(execution);
   for (int64_t k = 0; k < product.paddedK; k += kFractalRows)
     for (int64_t n = 0; n < product.n; n += kFractalRows)
-      widenNext(execution, dtype, fractals, staged.rightAt(k, n));
+      widenNext<Type>(execution, fractals, staged.rightAt(k, n));
   // One row of fractals at a time stays in the host's first cache.
+  const int64_t columns = product.paddedK / kFractalRows;
   Product<Widened> strip = product;
   for (int64_t row = 0; row < product.m; row += kFractalRows) {
-    for (int64_t first = 0; first < kFractalRows * product.paddedK; first += kHalvesPerFractal)
-      widenLeft(execution, row * product.paddedK + first, kHalvesPerFractal, staged.left + first);
+    for (int64_t column = 0; column < columns; ++column)
+      widenLeft<Type, kHalvesPerFractal>(execution, row / kFractalRows * columns + column,
+                                         staged.left + column * kHalvesPerFractal);
+    fractals.prefetchNext(row + kFractalRows, product.paddedM);
     strip.m = std::min(kFractalRows, product.m - row);
     strip.result = product.result + row * kFractalRows;
     multiply(strip);
@@ -253,10 +286,14 @@ void widenRightBytes(const Execution &execution, const Staged<BytePairs> &staged
                   reinterpret_cast<int16_t *>(staged.rightAt(k, n)));
 }
 
+void widenBytes(const std::byte *fractal, int32_t *target) {
+  widen(DType::I8, fractal, kHalvesPerFractal, target);
+}
+
 void multiplyBytePairs(const Execution &execution) {
   const Staged<BytePairs> staged(execution);
   widenRightBytes(execution, staged);
-  widen(DType::I8, execution.operands[1], staged.leftWords(), staged.left);
+  stageLeft(execution, staged, widenBytes);
   // With an odd k, the last pair has a byte that does not count.
   for (int64_t n = 0; execution.step[Field::K] % 2 != 0 && n < staged.product.n; ++n)
     staged.rightAt(staged.product.k - 1, n - n % kFractalRows)[n % kFractalRows] &= 0xffff;
@@ -264,15 +301,24 @@ void multiplyBytePairs(const Execution &execution) {
 }
 
 #if NPUC_DOT_PRODUCTS
+constexpr int64_t kWordsPerFractal = kFractalBytes / 4;
+constexpr auto kRaise = std::bit_cast<int32_t>(0x80808080U);
+
+void raiseBytes(const std::byte *fractal, int32_t *target) {
+  const RowTag<int32_t> tag;
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kWordsPerFractal; i += kLanes)
+    hn::Store(hn::Xor(hn::LoadU(tag, reinterpret_cast<const int32_t *>(fractal) + i), hn::Set(tag, kRaise)),
+              tag, target + i);
+}
+
 /// The left bytes are raised by 128, and what that adds to each column is taken off again.
 void multiplyByteQuads(const Execution &execution) {
   const Staged<ByteQuads> staged(execution);
   const Product<ByteQuads> &product = staged.product;
   const RowTag<int32_t> tag;
-  const auto raise = hn::Set(tag, std::bit_cast<int32_t>(0x80808080U));
-  const auto *left = reinterpret_cast<const int32_t *>(execution.operands[1]);
-  for (int64_t i = 0; i < staged.leftWords(); i += kLanes)
-    hn::Store(hn::Xor(hn::Load(tag, left + i), raise), tag, staged.left + i);
+  const auto raise = hn::Set(tag, kRaise);
+  stageLeft(execution, staged, raiseBytes);
   transposeRight(execution, staged);
   multiply(product);
   for (int64_t n = 0; n < product.n; n += kFractalRows) {
@@ -299,10 +345,11 @@ bool holdsBelow(const void *numbers, int64_t words, float bound) {
   return !hn::AllFalse(tag, hn::Lt(leastLessOne, hn::Set(tag, twiceBound)));
 }
 
-void swapHalves(const float *source, int64_t words, float *target) {
+void swapHalves(const void *fractal, float *target) {
   const RowTag<uint32_t> tag;
-  for (int64_t i = 0; i < words; i += kLanes)
-    hn::Store(hn::RotateRight<16>(hn::Load(tag, reinterpret_cast<const uint32_t *>(source + i))), tag,
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kWordsPerFractal; i += kLanes)
+    hn::Store(hn::RotateRight<16>(hn::LoadU(tag, static_cast<const uint32_t *>(fractal) + i)), tag,
               reinterpret_cast<uint32_t *>(target + i));
 }
 
@@ -313,8 +360,9 @@ bool multiplyBf16Pairs(const Execution &execution) {
   const Staged<Bf16Pairs> staged(execution);
   const Product<Bf16Pairs> &product = staged.product;
   transposeRight(execution, staged);
-  swapHalves(staged.right, staged.rightWords(), staged.right);
-  swapHalves(reinterpret_cast<const float *>(execution.operands[1]), staged.leftWords(), staged.left);
+  for (int64_t first = 0; first < staged.rightWords(); first += kWordsPerFractal)
+    swapHalves(staged.right + first, staged.right + first);
+  stageLeft(execution, staged, swapHalves);
   const int64_t sums = product.accumulates ? product.paddedM * product.n : 0;
   if (holdsBelow<uint16_t>(staged.right, staged.rightWords() + staged.leftWords(), leastFactor) ||
       holdsBelow<uint32_t>(product.result, sums, leastFactor * leastFactor))
@@ -340,7 +388,10 @@ void runMmad(const Execution &execution) {
 #endif
   if (dtype == DType::F32)
     return multiplySingles(execution);
-  return dtype == DType::I8 ? multiplyBytePairs(execution) : multiplyWidened(execution);
+  if (dtype == DType::I8)
+    return multiplyBytePairs(execution);
+  return dtype == DType::F16 ? multiplyWidened<DType::F16>(execution)
+                             : multiplyWidened<DType::BF16>(execution);
 }
 
 } // namespace npuc::HWY_NAMESPACE

@@ -14,8 +14,9 @@ struct Execution {
   RangeStatus &status;
   /// Where the shadow of each operand starts. Null unless the rules can keep anything.
   Operands shadows{};
-  /// For a dense mmad: where each fractal of the right operand really lies, or null if in L0B.
-  const std::byte *const *lenders = nullptr;
+  /// For an mmad: where each fractal of its operands really lies, or null if in L0.
+  const std::byte *const *leftLenders = nullptr;
+  const std::byte *const *rightLenders = nullptr;
 
   /// The shadow of one of an operand's bytes.
   std::byte *shadowOf(int operand, const std::byte *stored) const {

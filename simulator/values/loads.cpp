@@ -74,7 +74,6 @@ void loadTap(const Execution &execution, const isa::Im2col map, int64_t column) 
   }
 }
 
-/// A matrix is a map of one row under a window of one tap, so each fractal is one run of a plane.
 void loadRows(const Execution &execution, int64_t planeBytes) {
   const isa::Step &step = execution.step;
   const int64_t bytes = step[Field::M] * kBlockBytes;
@@ -125,8 +124,7 @@ void runLoad2d(const Execution &execution) {
 
 void runLoad3d(const Execution &execution) {
   const isa::Im2col map(execution.step);
-  if (map.taps() == 1 && map.height == 1 && map.outputWidth == map.width && map.horizontal.stride == 1 &&
-      map.vertical.outputExtent(1) == 1 && map.vertical.inputPosition(0, 0) == 0)
+  if (map.isMatrix())
     return loadRows(execution, map.planeBytes());
   for (int64_t column = 0; column < execution.step[Field::Count]; ++column)
     loadTap(execution, map, column);
