@@ -14,7 +14,6 @@ namespace {
 using Storage = Artifact::Storage;
 
 Tensor narrowedState(const std::string &state, const Tensor &value, DType dtype) {
-
   Tensor narrow = value.convertedTo(dtype);
   if (dtype != value.dtype() && changeBetween(narrow.convertedTo(value.dtype()), value) > kMostRounding)
     fail(ErrorCode::OutOfRange,
@@ -82,8 +81,27 @@ Tensor HostMemory::read(const Artifact::Port &port, const Shape &real) const {
   if (!port.isState())
     return croppedTo({buffer.dtype, port.shape, contents_[port.buffer]}, real);
   const Tensor stored(buffer.dtype, storageShape(roomOf(port), buffer.format), contents_[port.buffer]);
-  const Tensor value = croppedTo(unpack(stored, roomOf(port), buffer.format), real).convertedTo(*port.dtype);
+  // In an activation's format, the first part of each axis is a first part of the stored ones too.
+  const Shape unpacked = buffer.format.layout == Layout::FractalZ ? roomOf(port) : real;
+  const Tensor value =
+      croppedTo(unpack(croppedTo(stored, storageShape(unpacked, buffer.format)), unpacked, buffer.format),
+                real)
+          .convertedTo(*port.dtype);
   return {value.dtype(), real, value.data().copied()};
+}
+
+void HostMemory::copyFrom(const HostMemory &other, int buffer) {
+  const Blob &given = other.contents_[buffer];
+  if (!artifact_.buffers[buffer].isWritable()) {
+    contents_[buffer] = given;
+    return;
+  }
+  if (contents_[buffer].size() == given.size())
+    std::copy_n(given.data(), given.size(), const_cast<std::byte *>(contents_[buffer].data()));
+  else
+    contents_[buffer] = given.copied();
+  if (shadows_.size() > 0)
+    std::fill_n(shadows_.data() + layout_.addresses[buffer], given.size(), std::byte{0});
 }
 
 void HostMemory::renewOutputs() {

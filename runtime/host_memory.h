@@ -20,6 +20,8 @@ public:
   void write(const Artifact::Port &input, const Tensor &value);
   /// The first part of each axis, as the model has it.
   Tensor read(const Artifact::Port &port, const Shape &real) const;
+  /// Gives the buffer the bytes that it has in the memory of another run, and no shadows.
+  void copyFrom(const HostMemory &other, int buffer);
   /// New bytes for the outputs, so that those which have been read stay as they are.
   void renewOutputs();
 

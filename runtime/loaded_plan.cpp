@@ -195,6 +195,22 @@ RunResult LoadedPlan::time(const Intervals &lengths, const Probes &probes) {
   return execute(probes);
 }
 
+void LoadedPlan::takeStatesOf(const LoadedPlan &other) {
+  beforeUpdate_ = other.beforeUpdate_;
+  stateShapes_ = other.stateShapes_;
+  for (const Artifact::State &state : artifact_.states)
+    memory_.copyFrom(other.memory_, artifact_.inputs[state.input].buffer);
+}
+
+NamedTensors LoadedPlan::replay(const NamedTensors &inputs, const Probes::Rules &rules) {
+  if (!replayer_)
+    replayer_ = std::make_unique<LoadedPlan>(artifact_, sim::DeviceOptions{.times = false}, true);
+  replayer_->takeStatesOf(*this);
+  NamedTensors outputs = replayer_->run(inputs, {.rangeRules = rules}).outputs;
+  outputs.merge(replayer_->nextStates());
+  return outputs;
+}
+
 void LoadedPlan::advance() {
   beforeUpdate_.clear();
   std::map<int, Tensor> throughHost;
@@ -218,10 +234,10 @@ void LoadedPlan::advance() {
     setState(artifact_.inputs[input], value);
 }
 
-NamedTensors LoadedPlan::states() const {
+NamedTensors LoadedPlan::states(States which) const {
   NamedTensors values;
   for (const Artifact::Port &port : artifact_.inputs)
-    if (stateShapes_.contains(port.name))
+    if (stateShapes_.contains(port.name) && (which == States::All || port.lengths.empty()))
       values[port.name] = valueOf(port, stateShapes_.at(port.name));
   for (const auto &[input, value] : beforeUpdate_)
     values[artifact_.inputs[input].name] = value;

@@ -18,11 +18,14 @@ public:
   RunResult run(const NamedTensors &inputs, const Probes &probes);
   /// Needs no inputs, and so gives no values.
   RunResult time(const Intervals &lengths, const Probes &probes);
+  /// The outputs and next states that the last run would have had under other rules. It changes nothing here.
+  NamedTensors replay(const NamedTensors &inputs, const Probes::Rules &rules);
   /// Puts the outputs of the last run in place of the states.
   void advance();
 
+  enum class States : uint8_t { All, OfFixedShape };
   /// Those that have a value, by the names of their inputs. In a run without values they are zeros.
-  NamedTensors states() const;
+  NamedTensors states(States which = States::All) const;
   const NamedShapes &stateShapes() const { return stateShapes_; }
   /// What the last run gave for them, by the names of their outputs.
   NamedTensors nextStates() const;
@@ -30,6 +33,7 @@ public:
 private:
   Tensor valueOf(const Artifact::Port &port, const Shape &real) const;
   void setState(const Artifact::Port &input, const Tensor &value);
+  void takeStatesOf(const LoadedPlan &other);
   void measure(const NamedTensors &inputs);
   void writeInputs(const NamedTensors &inputs);
   void noteStatesInPlace();
@@ -42,6 +46,8 @@ private:
   sim::DeviceOptions options_;
   HostMemory memory_;
   std::unique_ptr<sim::Device> device_;
+  /// It stays, since a model that needs one replay mostly needs one at every step.
+  std::unique_ptr<LoadedPlan> replayer_;
   NamedShapes stateShapes_;
   /// By input, the states that the last run has overwritten. A replay needs them, and so does a step that
   /// fails.

@@ -18,6 +18,10 @@ using sim::RangeStatus;
 /// A change to floats up to the first counts as rounding, and one past the second never does.
 constexpr double kAlwaysRounding = 0.005;
 constexpr double kNeverRounding = 0.05;
+/// What rounding does to a deep model varies several times over from one draw to the next. A session asks at
+/// every step, so one draw, or no margin, would sooner or later blame the range for it.
+constexpr uint32_t kRoundingDraws = 8;
+constexpr double kRoundingMargin = 2;
 /// If rounding alone moves an output this far, no range would make it right.
 constexpr double kUnstable = 0.25;
 constexpr double kLostShareOfUpdate = 0.2;
@@ -48,10 +52,13 @@ public:
   void run() {
     requireStatesInRange();
     right_ = replayed([](int) { return kUnlimited; });
-    if (!changedOutput(run_.outputs))
-      return;
-    measureRounding();
-    if (const std::optional<std::string> output = changedOutput(run_.outputs)) {
+    std::optional<std::string> output = changedOutput(run_.outputs);
+    for (uint32_t draw = 0; output && draw < kRoundingDraws && (draw == 0 || mayBeRounding(*output));
+         ++draw) {
+      measureRounding(draw);
+      output = changedOutput(run_.outputs);
+    }
+    if (output) {
       refuseIfUnstable(*output);
       refuse(*output, firstHarmfulLoss());
     }
@@ -129,10 +136,18 @@ private:
     return wrong > kLostShareOfUpdate * kLostShareOfUpdate * moved;
   }
 
+  /// Whether another draw could explain the change.
+  bool mayBeRounding(const std::string &output) const {
+    return right_.contains(output) && !losesUpdate(output, run_.outputs.at(output)) &&
+           (!isFloat(right_.at(output).dtype()) ||
+            changeBetween(run_.outputs.at(output), right_.at(output)) <= kNeverRounding);
+  }
+
   /// A harmless loss can still tip later roundings the other way, and a near tie with them.
-  void measureRounding() {
+  void measureRounding(uint32_t draw) {
     RangeRules rules = kUnlimited;
     rules.roundsFar = true;
+    rules.roundingSeed = draw;
     const bool onlyUnderflows = run_.total.range.overflows == 0 && run_.total.range.saturations == 0;
     for (const auto &[name, output] : replayed([&](int) { return rules; })) {
       if (!right_.contains(name))
@@ -140,7 +155,9 @@ private:
       const double change = changeBetween(output, right_.at(name));
       // A near tie moves an index or a count by any amount.
       const bool isTie = !isFloat(output.dtype()) || output.shape() != right_.at(name).shape();
-      rounding_[name] = isTie && onlyUnderflows ? change : std::min(change, kNeverRounding);
+      const double allowed =
+          isTie && onlyUnderflows ? change : std::min(change * (isTie ? 1 : kRoundingMargin), kNeverRounding);
+      rounding_[name] = std::max(rounding_[name], allowed);
       if (!isTie && change > kUnstable && std::isfinite(change))
         unstable_[name] = change;
     }

@@ -28,7 +28,7 @@ using Replay = std::function<NamedTensors(const Probes::Rules &)>;
 bool mayBeOutOfRange(const RunResult &run);
 
 /// Throws a `RangeError` if the range of a type has changed an output by more than rounding does.
-/// `states` are those that the run started from. The new states of a skipped run do not count.
+/// `states` are those of fixed shape that the run started from. The new states of a skipped run do not count.
 void requireInRange(const Artifact &artifact, const RunResult &run, const NamedTensors &states,
                     const Replay &replay);
 

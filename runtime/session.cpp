@@ -20,17 +20,11 @@ bool isHandWritten(const Artifact &artifact) {
                              [](const Artifact::Kernel &kernel) { return kernel.op == kHandWritten; });
 }
 
-void checkRanges(const LoadedPlan &loaded, const Artifact &artifact, NamedTensors inputs, RunResult result) {
-  const NamedTensors states = loaded.states();
-  inputs.insert(states.begin(), states.end());
+void checkRanges(LoadedPlan &loaded, const Artifact &artifact, const NamedTensors &inputs, RunResult result) {
   if (!result.isSkipped)
     result.outputs.merge(loaded.nextStates());
-  requireInRange(artifact, result, states, [&](const Probes::Rules &rules) {
-    LoadedPlan fresh(artifact, {.times = false}, true);
-    NamedTensors outputs = fresh.run(inputs, {.rangeRules = rules}).outputs;
-    outputs.merge(fresh.nextStates());
-    return outputs;
-  });
+  requireInRange(artifact, result, loaded.states(LoadedPlan::States::OfFixedShape),
+                 [&](const Probes::Rules &rules) { return loaded.replay(inputs, rules); });
 }
 
 RunResult timeWithoutInputs(const Artifact &artifact, const RunOptions &options, const Probes &probes) {

@@ -29,6 +29,7 @@ sim::Argument sliceOf(sim::Argument stack, int64_t index, int64_t bytes) {
          quote(stack.name), index);
   stack.address += index * bytes;
   stack.data = stack.data ? stack.data + index * bytes : nullptr;
+  stack.shadow = stack.shadow ? stack.shadow + index * bytes : nullptr;
   stack.bytes = bytes;
   return stack;
 }

@@ -18,6 +18,8 @@ struct RangeRules {
   bool keepsSmall = false;
   /// An inexact fp16 result takes its farther neighbour, which shows how much is mere rounding.
   bool roundsFar = false;
+  /// Unless it is 0, only half of them do, which it chooses.
+  uint32_t roundingSeed = 0;
 };
 
 /// A task's overflow status: what its results lost, or would have lost, to the range of their types.

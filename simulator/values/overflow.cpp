@@ -26,6 +26,13 @@ float fartherHalf(float value) {
   return std::isfinite(farther) ? farther : value;
 }
 
+/// By the value alone, so that neither the order of the work nor the host's threads matter.
+bool isChosen(float value, uint32_t seed) {
+  constexpr uint64_t mixer = 0x9e3779b97f4a7c15;
+  const uint64_t mixed = (uint64_t{seed} << 32 | std::bit_cast<uint32_t>(value)) * mixer;
+  return seed == 0 || ((mixed ^ mixed >> 32) * mixer) >> 63 != 0;
+}
+
 float saturated(DType dtype, float value) {
   return std::isnan(value) ? 0 : std::copysign(static_cast<float>(largestFinite(dtype)), value);
 }
@@ -53,7 +60,7 @@ uint16_t limitHalf(const RangeRules &rules, float &value, RangeStatus &status) {
     countUnderflow(magnitude, status);
   if (rules.keepsSmall && magnitude < kShadowedBelow)
     return shadowOf(magnitude);
-  if (rules.roundsFar)
+  if (rules.roundsFar && isChosen(value, rules.roundingSeed))
     value = fartherHalf(value);
   return 0;
 }
