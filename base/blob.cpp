@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 
 namespace npuc {
 
@@ -34,16 +35,19 @@ void dropPages(const std::byte *first, int64_t size) {
 
 struct Blob::Recipe {
   std::function<Blob()> make;
+  std::optional<Blob> unordered;
   std::once_flag once;
   Blob kept;
   std::atomic<bool> isKept = false;
 };
 
-Blob Blob::deferred(int64_t size, std::function<Blob()> make) {
+Blob Blob::deferred(int64_t size, std::function<Blob()> make, const Blob *unordered) {
   Blob blob;
   blob.size_ = size;
   blob.recipe_ = std::make_shared<Recipe>();
   blob.recipe_->make = std::move(make);
+  if (unordered)
+    blob.recipe_->unordered = unordered->inAnyOrder();
   return blob;
 }
 
@@ -72,6 +76,10 @@ Blob Blob::momentary() const {
     return *this;
   const auto drop = [file = *this](const void *) { dropPages(file.start_, file.size_); };
   return {std::shared_ptr<const void>(start_, drop), {start_, static_cast<size_t>(size_)}, true};
+}
+
+Blob Blob::inAnyOrder() const {
+  return recipe_ ? recipe_->unordered.value_or(*this) : *this;
 }
 
 Blob Blob::copied() const {

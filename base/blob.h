@@ -22,8 +22,9 @@ public:
       : owner_(std::move(owner)), start_(bytes.data()), size_(std::ssize(bytes)), isMapped_(isMapped) {}
   /// The text must outlive it.
   static Blob viewOf(std::string_view text) { return {nullptr, std::as_bytes(std::span(text))}; }
-  /// The first call of `data` makes the bytes, and keeps them.
-  static Blob deferred(int64_t size, std::function<Blob()> make);
+  /// The first call of `data` makes the bytes, and keeps them. `unordered` may hold the same elements in
+  /// another order.
+  static Blob deferred(int64_t size, std::function<Blob()> make, const Blob *unordered = nullptr);
 
   const std::byte *data() const { return recipe_ ? kept().data() : start_; }
   int64_t size() const { return size_; }
@@ -40,6 +41,9 @@ public:
   Blob slice(int64_t offset, int64_t length) const;
   /// The same bytes, for one reading. Mapped or deferred ones take memory only while the result lives.
   Blob momentary() const;
+  /// For a reader that does not mind the order of the elements, and so need not wait for a recipe to put them
+  /// in it.
+  Blob inAnyOrder() const;
   /// The same bytes in a block of their own, which depends on no file.
   Blob copied() const;
 

@@ -5,7 +5,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(npuc_tests ${sources})
 target_include_directories(npuc_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(npuc_tests PRIVATE npuc_cli ONNX::onnx nlohmann_json::nlohmann_json PkgConfig::images
-  Catch2::Catch2 rapidcheck)
+  npuc_simd Catch2::Catch2 rapidcheck)
 # One file alone knows the path, so that clones share the compiler's cache for all others.
 set_source_files_properties(support/source_tree.cpp PROPERTIES
   COMPILE_DEFINITIONS NPUC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SKIP_PRECOMPILE_HEADERS ON)

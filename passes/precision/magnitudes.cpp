@@ -26,7 +26,8 @@ constexpr double kTypicalExplosiveSum = 0x1p17;
 constexpr Magnitude kOrdinary;
 
 Magnitude ofConstant(const Tensor &constant, const NarrowRange &range) {
-  const Tensor floats = constant.momentary().convertedTo(DType::F32);
+  const Tensor floats = Tensor(constant.dtype(), {constant.size()}, constant.data().inAnyOrder().momentary())
+                            .convertedTo(DType::F32);
   const auto [least, most] = magnitudesOf(
       {reinterpret_cast<const float *>(floats.data().data()), static_cast<size_t>(floats.size())});
   return {least, most, most, true, range.isLarge(most)};

@@ -41,6 +41,14 @@ Tensor momentaryValueOf(const ir::Value &constant) {
   return unpack(constant.constant.value().momentary(), constant.type.shape, constant.type.format);
 }
 
+bool keepsElements(const ir::Graph &graph, const ir::Node &node, const ir::Type &result) {
+  if (node.op->pattern != ir::Pattern::View && node.op != &ops::opNamed("transpose"))
+    return false;
+  const ir::Type &given = graph.typeOf(node.inputs.front());
+  return given.dtype == result.dtype && given.storedBytes() == result.storedBytes() &&
+         given.format.isPlain() && result.format.isPlain();
+}
+
 /// The node's only result as it is stored, to be computed when it is read.
 Tensor deferredResultOf(const ir::Graph &graph, const ir::Node &node, const ir::Type &result) {
   ir::Graph operands;
@@ -56,8 +64,11 @@ Tensor deferredResultOf(const ir::Graph &graph, const ir::Node &node, const ir::
       plain.push_back(momentaryValueOf(value));
     return pack(ops::evaluateNode(operands, alone, plain).front(), format).data();
   };
+  const Blob *unordered = keepsElements(graph, node, result)
+                              ? &graph.values[node.inputs.front()].constant.value().data()
+                              : nullptr;
   return {result.dtype, storageShape(result.shape, result.format),
-          Blob::deferred(result.storedBytes(), make)};
+          Blob::deferred(result.storedBytes(), make, unordered)};
 }
 
 class Folder {

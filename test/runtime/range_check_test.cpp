@@ -2,6 +2,7 @@
 #include "passes/pipeline.h"
 #include "runtime/output_change.h"
 #include "runtime/range_check.h"
+#include "runtime/stepper.h"
 #include "support/graphs.h"
 
 using namespace npuc;
@@ -114,6 +115,54 @@ TEST_CASE("a replay keeps what overflows through every kind of instruction", "[r
       .rangeRules = [](int) { return sim::RangeRules{.keepsLarge = true, .keepsSmall = true}; }};
   const RunResult replay = runArtifact(compile(graph, options), inputs, {.allowsOverflow = true}, unlimited);
   checkClose(replay.outputs.at("y"), ops::evaluate(graph, operands).front(), 1e-2);
+}
+
+TEST_CASE("one quiet draw of rounding does not put the blame on a harmless underflow", "[range]") {
+  const Filled model(layers(0.0001, 1, "Add(h, six)"), "ascend310p3", true, 0x1p-17);
+  const RunResult run = runArtifact(model.artifact, model.inputs, {});
+  REQUIRE(mayBeOutOfRange(run));
+  const auto judge = [&](double change, double loudestDraw) {
+    requireInRange(model.artifact, run, {}, [&](const Probes::Rules &rules) -> NamedTensors {
+      const double rounding = rules(0).roundingSeed == 5 ? loudestDraw : 0.001;
+      const double value = 192 * (1 + change) * (1 + (rules(0).roundsFar ? rounding : 0));
+      return {{"y", Tensor::filled(DType::F32, {20, 32}, value)}};
+    });
+  };
+  CHECK_NOTHROW(judge(0.006, 0.004));
+  checkFails(ErrorCode::OutOfRange, "underflow fp16", [&] { judge(0.006, 0.002); });
+  checkFails(ErrorCode::OutOfRange, "underflow fp16", [&] { judge(0.06, 0.1); });
+}
+
+TEST_CASE("each replay of a session starts from that step's states, with nothing kept from the last",
+          "[range]") {
+  CompileOptions options = optionsFor("ascend310p3", Precision::Fp16);
+  options.states = {{"sum", "next"}};
+  const BucketSet set = BucketSet::of(compile(importOnnx(17, R"(
+      g (float[20,32] x, float[20,32] limit, float[20,32] sum) => (float[20,32] y, float[20,32] next)
+      <int64[2] s = {32,32}> {
+        w = ConstantOfShape<value = float[1] {8}>(s) h = MatMul(x, w)
+        m = Min(h, limit) y = Add(m, sum) next = Relu(y) })"),
+                                              options));
+  Stepper stepper(set, {});
+  const auto step = [&](double x, double limit) {
+    const NamedTensors inputs = {{"x", Tensor::filled(DType::F32, {20, 32}, x)},
+                                 {"limit", Tensor::filled(DType::F32, {20, 32}, limit)}};
+    return stepper.step(inputs, {}).outputs.at("y").values<double>().front();
+  };
+  CHECK(step(1000, 6) == 6);
+  CHECK(step(1000, 6) == 12);
+  checkFails(ErrorCode::OutOfRange, "overflow fp16", [&] { step(1000, 1e6); });
+  CHECK(step(1000, 6) == 18);
+}
+
+TEST_CASE("what overflows in one pass of a loop stays in that pass's row of the stack", "[range]") {
+  const Filled looping(R"((float[20,32] x) => (float y) <int64 trips = {2}, bool yes = {1}, float six = {6}> {
+      last, stack = Loop(trips, yes, x) <body = pass (int64 i, bool go, float[20,32] v) => (bool on, float[20,32] next, float[20,32] row)
+        <int64[2] s = {32,32}> {
+          on = Identity(go) w = ConstantOfShape<value = float[1] {1024}>(s) next = MatMul(v, w) row = Relu(next) }>
+      y = Min(stack, six) })",
+                       "ascend310p3", true, 0x1p-13);
+  CHECK(looping.first() == 4);
 }
 
 TEST_CASE("a change is measured on the whole output and on its worst element", "[range]") {

@@ -18,6 +18,12 @@ Bench &Bench::input(const Tensor &tensor) {
   return *this;
 }
 
+Bench &Bench::constant(const Tensor &tensor) {
+  input(tensor);
+  arguments_.back().isConstant = true;
+  return *this;
+}
+
 Bench &Bench::output(DType dtype, const Shape &shape) {
   input(Tensor::filled(dtype, shape, -7));
   arguments_.back().writable = true;

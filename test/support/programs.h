@@ -12,6 +12,7 @@ public:
 
   /// Each adds the next argument.
   Bench &input(const Tensor &tensor);
+  Bench &constant(const Tensor &tensor);
   Bench &output(DType dtype, const Shape &shape);
 
   /// Checked, unless the program is one that only timing should see. `assembly` is one program for
