@@ -156,12 +156,14 @@ TEST_CASE("each replay of a session starts from that step's states, with nothing
 }
 
 TEST_CASE("what overflows in one pass of a loop stays in that pass's row of the stack", "[range]") {
-  const Filled looping(R"((float[20,32] x) => (float y) <int64 trips = {2}, bool yes = {1}, float six = {6}> {
-      last, stack = Loop(trips, yes, x) <body = pass (int64 i, bool go, float[20,32] v) => (bool on, float[20,32] next, float[20,32] row)
-        <int64[2] s = {32,32}> {
-          on = Identity(go) w = ConstantOfShape<value = float[1] {1024}>(s) next = MatMul(v, w) row = Relu(next) }>
-      y = Min(stack, six) })",
-                       "ascend310p3", true, 0x1p-13);
+  const Filled looping(
+      R"((float[20,32] x) => (float y) <int64 trips = {3}, bool yes = {1}, float six = {6}> {
+      last, stack = Loop(trips, yes, x) <body = pass (int64 i, bool go, float[20,32] v) =>
+        (bool on, float[20,32] next, float16[20,32] row) <int64[2] s = {32,32}, float step = {2000}> {
+          w = ConstantOfShape<value = float[1] {2}>(s) p = MatMul(v, w) row = Cast<to=10>(p) next = Add(v, step) 
+          most = ReduceMax<keepdims=0>(v) on = Less(most, step) }>
+      wide = Cast<to=1>(stack) y = Min(wide, six) })",
+      "ascend310p3", true, 0x1p-4);
   CHECK(looping.first() == 4);
 }
 
