@@ -54,8 +54,8 @@ struct Device::State {
   std::vector<Core *> coresFor(const isa::Executable &code, std::vector<Core> &all, bool needsValues) const;
   void timeAside(bool launchGoesOn);
   TimedProgram executePrelude(const Task &task);
-  TaskTrace execute(const Task &task, const LoadedCode &code);
-  const LoadedCode &load(const isa::Executable &code, std::optional<int> arguments);
+  TaskTrace execute(const Task &task, LoadedCode &code);
+  LoadedCode &load(const isa::Executable &code, std::optional<int> arguments);
   /// A task that needs no AI Core, and whose duration is known.
   void submitWhole(const CpuTask &task, const TaskStatistics &statistics, bool needsCpu);
 
@@ -101,7 +101,7 @@ void Device::State::timeAside(bool launchGoesOn) {
   }
 }
 
-const LoadedCode &Device::State::load(const isa::Executable &code, std::optional<int> arguments) {
+LoadedCode &Device::State::load(const isa::Executable &code, std::optional<int> arguments) {
   if (!loaded.contains({&code, arguments}))
     arguments ? verifyExecutable(code, target, *arguments) : verifyPrelude(code, target);
   return loaded.try_emplace({&code, arguments}, code).first->second;
@@ -115,14 +115,14 @@ TimedProgram Device::State::executePrelude(const Task &task) {
   return withContext(
       [] { return "its prelude"; },
       [&] {
-        const LoadedCode &own = load(code, std::nullopt);
+        LoadedCode &own = load(code, std::nullopt);
         return TimedProgram(
             prelude,
             runCores(prelude, own, target, coresFor(code, preludeCores, true), &syncArea).recordings);
       });
 }
 
-TaskTrace Device::State::execute(const Task &task, const LoadedCode &code) {
+TaskTrace Device::State::execute(const Task &task, LoadedCode &code) {
   const std::vector<Core *> chosen = coresFor(*task.code, cores, options.values);
   const Recordings known = options.reusesSteps ? recordings.find(task) : nullptr;
   TaskTrace trace{known};
@@ -175,7 +175,7 @@ void Device::preload(const Argument &argument) {
 }
 
 void Device::submit(const Task &task) {
-  const LoadedCode &code = state_->load(*task.code, count(task.arguments));
+  LoadedCode &code = state_->load(*task.code, count(task.arguments));
   if (!state_->options.times) {
     state_->execute(task, code);
     return;

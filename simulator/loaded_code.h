@@ -2,20 +2,25 @@
 
 #include "simulator/isa/decoded_program.h"
 
+#include <optional>
+
 namespace npuc::sim {
 
 /// An executable that a device has verified.
-struct LoadedCode {
-  explicit LoadedCode(const isa::Executable &whole)
-      : code(whole), cores(whole.program), vectorCores(whole.vectorProgram) {}
+class LoadedCode {
+public:
+  explicit LoadedCode(const isa::Executable &code) : code_(code) {}
 
-  const isa::DecodedProgram &programOf(int core) const {
-    return code.isVectorCore(core) ? vectorCores : cores;
+  /// Each is decoded when it is first asked for.
+  const isa::DecodedProgram &programOf(int core, isa::DecodedProgram::Steps steps) {
+    std::optional<isa::DecodedProgram> &program =
+        programs_[code_.isVectorCore(core) ? 1 : 0][isa::indexOf(steps)];
+    return program ? *program : program.emplace(code_.programOf(core), steps);
   }
 
-  const isa::Executable &code;
-  isa::DecodedProgram cores;
-  isa::DecodedProgram vectorCores;
+private:
+  const isa::Executable &code_;
+  std::array<std::array<std::optional<isa::DecodedProgram>, 2>, 2> programs_;
 };
 
 } // namespace npuc::sim

@@ -16,6 +16,7 @@ namespace {
 
 using isa::Field;
 using isa::Opcode;
+using Steps = isa::DecodedProgram::Steps;
 
 /// One execution of a set_core_flag.
 struct Signal {
@@ -41,12 +42,11 @@ using Flags = CoreFlags<Signal, MergeSignals>;
 class CoreRun {
 public:
   /// `recording` is null if the steps are known.
-  CoreRun(const Task &task, const LoadedCode &code, const Target &target, Core &core, int index,
-          SyncArea *area, CoreRecording *recording)
+  CoreRun(const Task &task, LoadedCode &code, const Target &target, Core &core, int index, SyncArea *area,
+          CoreRecording *recording)
       : recording_(recording), task_(task), target_(target), core_(core), index_(index), area_(area),
-        sequencer_(code.programOf(index), task.code->indexWithinKind(index), task.scalars,
-                   recording || core.checker ? isa::Sequencer::Steps::All
-                                             : isa::Sequencer::Steps::ForValues) {
+        sequencer_(code.programOf(index, recording || core.checker ? Steps::All : Steps::ForValues),
+                   task.code->indexWithinKind(index), task.scalars) {
     if (core.checker)
       core.checker->beginTask(task, index);
     if (task.rangeRules && !core.shadows)
@@ -187,7 +187,7 @@ private:
 
 class TaskRun {
 public:
-  TaskRun(const Task &task, const LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
+  TaskRun(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
           SyncArea *area, Recordings known)
       : code_(*task.code), target_(target), cores_(cores), takesTurns_(area != nullptr),
         flags_(count(cores)) {
@@ -265,8 +265,8 @@ private:
 
 } // namespace
 
-TaskTrace runCores(const Task &task, const LoadedCode &code, const Target &target,
-                   const std::vector<Core *> &cores, SyncArea *area, Recordings known) {
+TaskTrace runCores(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
+                   SyncArea *area, Recordings known) {
   return TaskRun(task, code, target, cores, area, std::move(known)).run();
 }
 

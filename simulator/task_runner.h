@@ -33,7 +33,7 @@ struct TaskTrace {
 /// nothing depends on the host's threads. With `area` the task is a prelude, whose cores take turns
 /// within a round, and also wait when a poll has nothing new to find. With `known`, the steps are
 /// neither verified nor recorded again.
-TaskTrace runCores(const Task &task, const LoadedCode &code, const Target &target,
-                   const std::vector<Core *> &cores, SyncArea *area = nullptr, Recordings known = nullptr);
+TaskTrace runCores(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
+                   SyncArea *area = nullptr, Recordings known = nullptr);
 
 } // namespace npuc::sim

@@ -11,42 +11,56 @@ bool ordersPipes(Opcode opcode) {
   return opcode == Opcode::SetFlag || opcode == Opcode::WaitFlag || opcode == Opcode::Barrier;
 }
 
+void decodeScalar(const Instruction &instruction, DecodedProgram::Operation &operation) {
+  for (const Operand &operand : instruction.operands()) {
+    const int source = operand.field == Field::A ? 0 : 1;
+    if (operand.field == Field::Result)
+      operation.result = DecodedProgram::slotOf(operand.value);
+    else if (operand.isRegister)
+      operation.slots[source] = DecodedProgram::slotOf(operand.value);
+    else
+      operation.immediates[source] = operand.value;
+  }
+}
+
 } // namespace
 
-DecodedProgram::DecodedProgram(const Program &program) {
-  const std::vector<int> partners = matchBlocks(program);
+DecodedProgram::DecodedProgram(const Program &program, Steps steps) {
+  std::vector<int> openBlocks;
   operations.reserve(program.size() + 1);
   for (int pc = 0; pc < count(program); ++pc) {
     const Instruction &instruction = program[pc];
+    if (steps == Steps::ForValues && ordersPipes(instruction.opcode()))
+      continue;
     for (const Operand &operand : instruction.operands())
       if (operand.isRegister || operand.field == Field::Result)
         slots = std::max(slots, slotOf(operand.value) + 1);
-    Operation &operation = operations.emplace_back(Operation{instruction.opcode(), partners[pc], pc});
-    becomesStep(operation.opcode) ? decodeStep(instruction, operation) : decodeScalar(instruction, operation);
+    const int index = count(operations);
+    Operation &operation = append(instruction.opcode(), pc);
+    becomesStep(operation.opcode) ? decodeStep(instruction) : decodeScalar(instruction, operation);
+    if (opensBlock(operation.opcode)) {
+      openBlocks.push_back(index);
+    } else if (operation.opcode == Opcode::End) {
+      operation.partner = openBlocks.back();
+      operations[operation.partner].partner = index;
+      openBlocks.pop_back();
+    }
   }
-  operations.push_back({Opcode::End, 0, count(program)});
-  for (int pc = count(program) - 1; pc >= 0; --pc)
-    if (ordersPipes(operations[pc].opcode))
-      operations[pc].nextForValues = operations[pc + 1].nextForValues;
+  append(Opcode::End, count(program));
 }
 
-void DecodedProgram::decodeScalar(const Instruction &instruction, Operation &operation) {
-  for (const Operand &operand : instruction.operands()) {
-    if (operand.field == Field::Result)
-      operation.result = slotOf(operand.value);
-    else
-      (operand.field == Field::A ? operation.a : operation.b) =
-          operand.isRegister ? Source{0, slotOf(operand.value)} : Source{operand.value};
-  }
+DecodedProgram::Operation &DecodedProgram::append(Opcode opcode, int pc) {
+  return operations.emplace_back(Operation{.opcode = opcode,
+                                           .pc = pc,
+                                           .firstFixed = count(fixedFields),
+                                           .firstFromRegister = count(registerFields)});
 }
 
-void DecodedProgram::decodeStep(const Instruction &instruction, Operation &operation) {
-  operation.fixed.first = count(fixedFields);
-  operation.fromRegisters.first = count(registerFields);
-  const FieldInfo *info = infoOf(operation.opcode).fields.data();
+void DecodedProgram::decodeStep(const Instruction &instruction) {
+  const FieldInfo *info = infoOf(instruction.opcode()).fields.data();
   for (const Operand &operand : instruction.operands()) {
     if (operand.isRegister)
-      registerFields.push_back({info, slotOf(operand.value)});
+      registerFields.push_back({info->least, info->most, slotOf(operand.value), operand.field});
     else
       fixedFields.push_back({operand.value, operand.field});
     // An instruction that converts declares its source's type after its result's.
@@ -54,8 +68,6 @@ void DecodedProgram::decodeStep(const Instruction &instruction, Operation &opera
       fixedFields.push_back({operand.value, Field::SrcType});
     ++info;
   }
-  operation.fixed.end = count(fixedFields);
-  operation.fromRegisters.end = count(registerFields);
 }
 
 } // namespace npuc::isa

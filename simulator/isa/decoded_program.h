@@ -8,42 +8,41 @@ namespace npuc::isa {
 
 /// A program in the form that the sequencers of all its cores read. Its blocks pair up.
 struct DecodedProgram {
-  explicit DecodedProgram(const Program &program);
+  /// Flags and barriers between the pipes of one core change no value, so a run for values leaves them out.
+  enum class Steps : uint8_t { All, ForValues };
+
+  DecodedProgram(const Program &program, Steps steps);
 
   /// Slot 0 stays zero, and the registers follow it.
-  static constexpr int slotOf(int64_t scalarRegister) { return static_cast<int>(scalarRegister) + 1; }
+  static constexpr uint16_t slotOf(int64_t scalarRegister) {
+    return static_cast<uint16_t>(scalarRegister + 1);
+  }
 
-  /// A slot plus a number, so that a register and an immediate are read alike.
-  struct Source {
-    int64_t immediate = 0;
-    int slot = 0;
-  };
   struct FixedField {
     int64_t value;
     Field field;
   };
   struct RegisterField {
-    const FieldInfo *info;
-    int slot;
-  };
-  /// The places from `first` to `end` in one of the lists below.
-  struct Places {
-    int first = 0;
-    int end = 0;
+    int64_t least;
+    int64_t most;
+    uint16_t slot;
+    Field field;
   };
   struct Operation {
     Opcode opcode;
-    /// For an instruction that opens or ends a block.
-    int partner;
-    /// The first instruction from this one on that is no flag or barrier between pipes.
-    int nextForValues;
-    /// For the scalar unit's own instructions.
-    int result = 0;
-    Source a = {};
-    Source b = {};
-    /// For those that become steps.
-    Places fixed = {};
-    Places fromRegisters = {};
+    /// For the scalar unit's own instructions. A source is a slot plus a number, so that a register and an
+    /// immediate are read alike.
+    uint16_t result = 0;
+    std::array<uint16_t, 2> slots{};
+    std::array<int64_t, 2> immediates{};
+    /// The instruction's index in the program.
+    int pc = 0;
+    /// For one that opens or ends a block, the other's among the operations.
+    int partner = 0;
+    /// For one that becomes a step, where its fields start in the lists below. They end where the next one's
+    /// start.
+    int firstFixed = 0;
+    int firstFromRegister = 0;
   };
 
   /// After the last is one more, at which every program ends.
@@ -53,8 +52,8 @@ struct DecodedProgram {
   int slots = slotOf(kCoreRegister) + 1;
 
 private:
-  void decodeScalar(const Instruction &instruction, Operation &operation);
-  void decodeStep(const Instruction &instruction, Operation &operation);
+  Operation &append(Opcode opcode, int pc);
+  void decodeStep(const Instruction &instruction);
 };
 
 /// The scalar and control opcodes that are no steps come first in the enumeration.

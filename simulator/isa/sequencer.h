@@ -10,11 +10,7 @@ namespace npuc::isa {
 /// instruction as a step, in program order. Each test of a `while` is a step too.
 class Sequencer {
 public:
-  /// Flags and barriers between the pipes of one core change no value, so a run for values may leave them
-  /// out.
-  enum class Steps : uint8_t { All, ForValues };
-
-  Sequencer(const DecodedProgram &program, int core, const std::vector<int64_t> &scalars, Steps steps);
+  Sequencer(const DecodedProgram &program, int core, const std::vector<int64_t> &scalars);
 
   /// The next step, or null at the end of the program. It is valid until the next call.
   const Step *next();
@@ -28,10 +24,15 @@ public:
 private:
   using Operation = DecodedProgram::Operation;
 
-  int64_t read(const DecodedProgram::Source &source) const { return slots_[source.slot] + source.immediate; }
-  // Both return the index of the instruction that follows.
-  int runControl(const Operation &operation, int pc);
-  int resolve(const Operation &operation, int pc);
+  int64_t read(const Operation &operation, int source) const {
+    return slots_[operation.slots[source]] + operation.immediates[source];
+  }
+  // Both return the operation that follows.
+  const Operation *runControl(const Operation *operation);
+  const Operation *resolve(const Operation *operation);
+  const Operation *partnerOf(const Operation *operation) const {
+    return &program_.operations[operation->partner];
+  }
 
   struct ActiveLoop {
     int64_t iteration;
@@ -39,10 +40,9 @@ private:
   };
 
   const DecodedProgram &program_;
-  Steps steps_;
   std::vector<int64_t> slots_;
   std::vector<ActiveLoop> loops_;
-  int next_ = 0;
+  const Operation *next_;
   int64_t executed_ = 0;
   int64_t mostExecuted_;
   Step step_;

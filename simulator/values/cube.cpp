@@ -81,9 +81,9 @@ HWY_INLINE void stageLeft(const Execution &execution, const Staged<Kind> &staged
     convert(leftFractal(execution, index), staged.left + index * words);
 }
 
-/// Hands out the fractals of a dense right operand in the order of L0B. Those that it has borrowed are far
-/// away in the host's memory, and are asked for early. So are those of the next mmad, which mostly lie as
-/// far on as these do from the last.
+/// The fractals of a dense right operand, in the order of L0B. Those that it has borrowed are far away in the
+/// host's memory, and are best asked for early. So are those of the next mmad, which mostly lie as far on as
+/// these do from the last.
 class RightFractals {
 public:
   explicit RightFractals(const Execution &execution)
@@ -92,40 +92,38 @@ public:
     thread_local uintptr_t lastStart = 0;
     if (const auto start = reinterpret_cast<uintptr_t>(lenders_[0]))
       stride_ = start - std::exchange(lastStart, start);
-    prefetchUpTo(kLead);
   }
 
-  HWY_INLINE const std::byte *next() {
-    prefetchUpTo(++index_ + kLead);
-    return isBorrowed() ? lenders_[index_] : own_ + index_ * kFractalBytes;
+  int64_t count() const { return count_; }
+  bool isBorrowed(int64_t index) const { return lenders_[index] != nullptr; }
+  const std::byte *at(int64_t index) const {
+    return isBorrowed(index) ? lenders_[index] : own_ + index * kFractalBytes;
   }
-  /// Of the latest.
-  bool isBorrowed() const { return lenders_[index_] != nullptr; }
-  /// Once all have been handed out: asks for a share of the next mmad's.
-  HWY_INLINE void prefetchNext(int64_t done, int64_t total) { prefetchUpTo(count_ + count_ * done / total); }
+
+  /// For a reader that takes them in order.
+  HWY_INLINE const std::byte *stream(int64_t index) {
+    constexpr int64_t lead = 8;
+    for (; asked_ < std::min(index + lead, 2 * count_); ++asked_)
+      prefetch(asked_);
+    return at(index);
+  }
+  /// From `count` on, it is one of the next mmad's.
+  HWY_INLINE void prefetch(int64_t index) const {
+    constexpr int64_t cacheLine = 64;
+    const auto lender = reinterpret_cast<uintptr_t>(lenders_[index < count_ ? index : index - count_]);
+    if (lender == 0)
+      return;
+    const uintptr_t start = index < count_ ? lender : lender + stride_;
+    HWY_UNROLL(8)
+    for (int64_t offset = 0; offset < kFractalBytes; offset += cacheLine)
+      __builtin_prefetch(reinterpret_cast<const void *>(start + offset)); // NOLINT(performance-no-int-to-ptr)
+  }
 
 private:
-  static constexpr int64_t kLead = 8;
-  static constexpr int64_t kCacheLine = 64;
-
-  HWY_INLINE void prefetchUpTo(int64_t end) {
-    for (; asked_ < std::min(end, 2 * count_); ++asked_) {
-      const auto lender = reinterpret_cast<uintptr_t>(lenders_[asked_ < count_ ? asked_ : asked_ - count_]);
-      if (lender == 0)
-        continue;
-      const uintptr_t start = asked_ < count_ ? lender : lender + stride_;
-      HWY_UNROLL(8)
-      for (int64_t offset = 0; offset < kFractalBytes; offset += kCacheLine)
-        __builtin_prefetch(
-            reinterpret_cast<const void *>(start + offset)); // NOLINT(performance-no-int-to-ptr)
-    }
-  }
-
   const std::byte *own_;
   const std::byte *const *lenders_;
   int64_t count_;
   uintptr_t stride_ = 0;
-  int64_t index_ = -1;
   int64_t asked_ = 0;
 };
 
@@ -160,10 +158,11 @@ HWY_INLINE void widenTransposed(DType dtype, const std::byte *fractal, void *tar
 template <typename Kind>
 void transposeRight(const Execution &execution, const Staged<Kind> &staged) {
   RightFractals fractals(execution);
+  int64_t index = 0;
   for (int64_t k = 0; k < staged.product.paddedK; k += kWordsPerBlock)
     for (int64_t n = 0; n < staged.product.n; n += kFractalRows)
       transposeSixteen<kSquareSide, kWordsPerBlock>(
-          reinterpret_cast<const uint32_t *>(fractals.next()), kWordsPerBlock,
+          reinterpret_cast<const uint32_t *>(fractals.stream(index++)), kWordsPerBlock,
           reinterpret_cast<uint32_t *>(staged.rightAt(k, n)), kFractalRows);
 }
 
@@ -175,7 +174,7 @@ void multiplySingles(const Execution &execution) {
   multiply(staged.product);
 }
 
-HWY_INLINE bool keepsAny(const std::byte *shadows, int64_t bytes = kFractalBytes) {
+HWY_INLINE bool keepsAny(const std::byte *shadows, int64_t bytes) {
   const hn::CappedTag<uint32_t, kWordsPerBlock> tag;
   auto any = hn::Zero(tag);
   for (int64_t i = 0; i < bytes / 4; i += static_cast<int64_t>(hn::MaxLanes(tag)))
@@ -183,30 +182,22 @@ HWY_INLINE bool keepsAny(const std::byte *shadows, int64_t bytes = kFractalBytes
   return !hn::AllTrue(tag, hn::Eq(any, hn::Zero(tag)));
 }
 
-/// For a fractal of L0B that `widenTransposed` has widened.
-void restoreTransposed(const std::byte *shadows, float *target) {
+/// Gives the start of a widened fractal of L0A what its shadows have kept.
+HWY_INLINE void restoreLeft(const Execution &execution, int64_t index, std::span<float> values) {
+  if (const std::byte *shadows = execution.shadows[1] + index * kFractalBytes;
+      keepsAny(shadows, 2 * std::ssize(values)))
+    sim::restoreKept(shadows, values);
+}
+
+/// Likewise all of one of L0B, which has been transposed.
+void restoreRight(const Execution &execution, int64_t index, float *values) {
+  const std::byte *shadows = execution.shadows[2] + index * kFractalBytes;
+  if (!keepsAny(shadows, kFractalBytes))
+    return;
   std::array<std::byte, kFractalBytes> transposed;
   for (int64_t i = 0; i < kHalvesPerFractal; ++i)
     std::memcpy(&transposed[2 * (i % kFractalRows * kFractalRows + i / kFractalRows)], shadows + 2 * i, 2);
-  sim::restoreKept(transposed.data(), std::span(target, kHalvesPerFractal));
-}
-
-template <DType Type>
-HWY_INLINE void widenNext(const Execution &execution, RightFractals &fractals, float *target) {
-  const std::byte *fractal = fractals.next();
-  widenTransposed(Type, fractal, target);
-  if (Type == DType::F16 && execution.shadows[0] && !fractals.isBorrowed() &&
-      keepsAny(execution.shadowOf(2, fractal)))
-    restoreTransposed(execution.shadowOf(2, fractal), target);
-}
-
-/// The first `Words` of a fractal.
-template <DType Type, int64_t Words>
-HWY_INLINE void widenLeft(const Execution &execution, int64_t index, float *target) {
-  widen(Type, leftFractal(execution, index), Words, target);
-  if (Type == DType::F16 && execution.shadows[0] &&
-      keepsAny(execution.shadows[1] + index * kFractalBytes, 2 * Words))
-    sim::restoreKept(execution.shadows[1] + index * kFractalBytes, std::span(target, Words));
+  sim::restoreKept(transposed.data(), std::span(values, kHalvesPerFractal));
 }
 
 /// One row, as that of a single token, uses each weight once. So it takes each fractal as it comes, and works
@@ -214,16 +205,22 @@ HWY_INLINE void widenLeft(const Execution &execution, int64_t index, float *targ
 template <DType Type>
 void multiplyOneRow(const Execution &execution, const Product<Widened> product) {
   const RowTag<float> tag;
+  const bool hasShadows = Type == DType::F16 && execution.shadows[0];
   RightFractals fractals(execution);
   alignas(64) std::array<float, kFractalRows> left;
   alignas(64) std::array<float, kHalvesPerFractal> right;
-  for (int64_t first = 0; first < product.k; first += kFractalRows) {
-    widenLeft<Type, kFractalRows>(execution, first / kFractalRows, left.data());
-    for (int64_t n = 0; n < product.n; n += kFractalRows) {
-      widenNext<Type>(execution, fractals, right.data());
+  int64_t index = 0;
+  for (int64_t column = 0; column < product.k / kFractalRows; ++column) {
+    widen(Type, leftFractal(execution, column), kFractalRows, left.data());
+    if (hasShadows)
+      restoreLeft(execution, column, left);
+    for (int64_t n = 0; n < product.n; n += kFractalRows, ++index) {
+      widenTransposed(Type, fractals.stream(index), right.data());
+      if (hasShadows && !fractals.isBorrowed(index))
+        restoreRight(execution, index, right.data());
       for (int64_t lane = 0; lane < kFractalRows; lane += kLanes) {
         float *result = product.result + n * product.paddedM + lane;
-        auto sums = product.accumulates || first > 0 ? hn::LoadU(tag, result) : hn::Zero(tag);
+        auto sums = product.accumulates || column > 0 ? hn::LoadU(tag, result) : hn::Zero(tag);
         HWY_UNROLL(16)
         for (int64_t k = 0; k < kFractalRows; ++k)
           sums = Widened::add(hn::Set(tag, left[k]), hn::Load(tag, &right[k * kFractalRows + lane]), sums);
@@ -233,28 +230,85 @@ void multiplyOneRow(const Execution &execution, const Product<Widened> product) 
   }
 }
 
+/// Widens one fractal at a time between the products, in the order in which they are needed. A line is the
+/// fractals along k of 16 columns or 16 rows: first the columns of one block, then all rows, then the other
+/// columns.
+template <DType Type>
+class Widener {
+public:
+  Widener(const Execution &execution, const Staged<Widened> &staged)
+      : execution_(execution), staged_(staged), fractals_(execution),
+        depth_(staged.product.paddedK / kFractalRows), rows_(staged.product.paddedM / kFractalRows),
+        columns_(staged.product.n / kFractalRows), firstColumns_(std::min<int64_t>(columns_, 2)) {}
+
+  HWY_INLINE void require(int64_t row, int64_t endColumn) {
+    const int64_t columns = (endColumn + kFractalRows - 1) / kFractalRows;
+    if (const int64_t lines =
+            columns > firstColumns_ ? rows_ + columns : firstColumns_ + row / kFractalRows + 1;
+        line_ < lines)
+      widenUpTo(lines);
+  }
+  HWY_INLINE void useSpareTime() {
+    if (line_ < rows_ + columns_)
+      widenOne();
+    else if (prefetched_ < fractals_.count())
+      fractals_.prefetch(fractals_.count() + prefetched_++);
+  }
+
+  /// All at once, with what their shadows have kept.
+  void widenWithShadows() {
+    widenUpTo(rows_ + columns_);
+    for (int64_t index = 0; index < rows_ * depth_; ++index)
+      restoreLeft(execution_, index, {staged_.left + index * kHalvesPerFractal, kHalvesPerFractal});
+    for (int64_t index = 0; index < fractals_.count(); ++index)
+      if (!fractals_.isBorrowed(index))
+        restoreRight(execution_, index,
+                     staged_.rightAt(index / columns_ * kFractalRows, index % columns_ * kFractalRows));
+  }
+
+private:
+  HWY_NOINLINE void widenUpTo(int64_t lines) {
+    while (line_ < lines)
+      widenOne();
+  }
+
+  HWY_INLINE void widenOne() {
+    if (const int64_t row = line_ - firstColumns_; row >= 0 && row < rows_) {
+      const int64_t index = row * depth_ + k_;
+      widen(Type, leftFractal(execution_, index), kHalvesPerFractal,
+            staged_.left + index * kHalvesPerFractal);
+    } else {
+      const int64_t column = row < 0 ? line_ : line_ - rows_;
+      const int64_t index = k_ * columns_ + column;
+      if (column + 1 < columns_)
+        fractals_.prefetch(index + 1);
+      widenTransposed(Type, fractals_.at(index), staged_.rightAt(k_ * kFractalRows, column * kFractalRows));
+    }
+    if (++k_ == depth_) {
+      k_ = 0;
+      ++line_;
+    }
+  }
+
+  const Execution &execution_;
+  Staged<Widened> staged_;
+  RightFractals fractals_;
+  int64_t depth_, rows_, columns_, firstColumns_;
+  /// The next to be widened.
+  int64_t line_ = 0;
+  int64_t k_ = 0;
+  int64_t prefetched_ = 0;
+};
+
 template <DType Type>
 void multiplyWidened(const Execution &execution) {
   const Staged<Widened> staged(execution);
-  const Product<Widened> &product = staged.product;
-  if (product.m == 1 && product.k == product.paddedK)
-    return multiplyOneRow<Type>(execution, product);
-  RightFractals fractals(execution);
-  for (int64_t k = 0; k < product.paddedK; k += kFractalRows)
-    for (int64_t n = 0; n < product.n; n += kFractalRows)
-      widenNext<Type>(execution, fractals, staged.rightAt(k, n));
-  // One row of fractals at a time stays in the host's first cache.
-  const int64_t columns = product.paddedK / kFractalRows;
-  Product<Widened> strip = product;
-  for (int64_t row = 0; row < product.m; row += kFractalRows) {
-    for (int64_t column = 0; column < columns; ++column)
-      widenLeft<Type, kHalvesPerFractal>(execution, row / kFractalRows * columns + column,
-                                         staged.left + column * kHalvesPerFractal);
-    fractals.prefetchNext(row + kFractalRows, product.paddedM);
-    strip.m = std::min(kFractalRows, product.m - row);
-    strip.result = product.result + row * kFractalRows;
-    multiply(strip);
-  }
+  if (staged.product.m == 1 && staged.product.k == staged.product.paddedK)
+    return multiplyOneRow<Type>(execution, staged.product);
+  Widener<Type> widener(execution, staged);
+  if (Type == DType::F16 && execution.shadows[0])
+    widener.widenWithShadows();
+  multiply(staged.product, widener);
 }
 
 /// From a sparse fractal of L0B to words [2 x 16][16], of which only `depth` rows are wanted.
@@ -274,9 +328,10 @@ void widenRightBytes(const Execution &execution, const Staged<BytePairs> &staged
   const Product<BytePairs> &product = staged.product;
   if (execution.step[Field::Sparse] == 0) {
     RightFractals fractals(execution);
+    int64_t index = 0;
     for (int64_t k = 0; k < product.paddedK; k += kFractalRows)
       for (int64_t n = 0; n < product.n; n += kFractalRows)
-        widenTransposed(DType::I8, fractals.next(), staged.rightAt(k, n));
+        widenTransposed(DType::I8, fractals.stream(index++), staged.rightAt(k, n));
     return;
   }
   const std::byte *fractal = execution.operands[2];

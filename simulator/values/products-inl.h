@@ -111,9 +111,31 @@ struct Product {
   bool accumulates;
 };
 
+/// What stages the operands of a product while it runs. These are ready from the start.
+struct ReadyOperands {
+  /// The operands of the sums in this row and in the columns up to `endColumn` are needed now.
+  void require(int64_t /*row*/, int64_t /*endColumn*/) {}
+  /// The multipliers are busy for a while, and the host's other units are free.
+  void useSpareTime() {}
+};
+
+/// One step along k, after which `right` points at the next.
+template <typename Kind, typename Word, size_t Width, typename Sums>
+HWY_INLINE void addProducts(const Word *left, std::array<const Word *, Width> &right, Sums &sums) {
+  const RowTag<Word> tag;
+  HWY_UNROLL(24)
+  for (size_t i = 0; i < sums.size(); ++i)
+    sums[i] =
+        Kind::add(hn::Set(tag, left[i / Width * Kind::kDepth]), hn::LoadU(tag, right[i % Width]), sums[i]);
+  HWY_UNROLL(4)
+  for (const Word *&words : right)
+    words += kFractalRows;
+}
+
 /// Computes `Rows` rows by `Width` vectors of the result, held in registers over all of k.
-template <int64_t Rows, int64_t Width, typename Kind>
-HWY_INLINE void multiplyBlock(const Product<Kind> &product, int64_t row, int64_t column) {
+template <int64_t Rows, int64_t Width, typename Kind, typename Stager>
+HWY_INLINE void multiplyBlock(const Product<Kind> &product, Stager &stager, int64_t row, int64_t column) {
+  stager.require(row, column + Width * kLanes);
   using Word = typename Kind::Word;
   constexpr int64_t depth = Kind::kDepth;
   const RowTag<Word> tag;
@@ -132,40 +154,41 @@ HWY_INLINE void multiplyBlock(const Product<Kind> &product, int64_t row, int64_t
 
   const Word *fractal =
       product.left + (row - row % kFractalRows) * product.paddedK + row % kFractalRows * depth;
-  for (int64_t first = 0; first < product.k; first += depth, fractal += kFractalRows * depth) {
-    const int64_t end = std::min(depth, product.k - first);
-    for (int64_t k = 0; k < end; ++k) {
-      HWY_UNROLL(24)
-      for (int64_t i = 0; i < Rows * Width; ++i)
-        sums[i] = Kind::add(hn::Set(tag, fractal[i / Width * depth + k]),
-                            hn::LoadU(tag, right[i % Width] + (first + k) * kFractalRows), sums[i]);
-    }
+  int64_t undone = product.k;
+  for (; undone >= depth; undone -= depth, fractal += kFractalRows * depth) {
+    stager.useSpareTime();
+    HWY_UNROLL(16)
+    for (int64_t k = 0; k < depth; ++k)
+      addProducts<Kind>(fractal + k, right, sums);
   }
+  for (int64_t k = 0; k < undone; ++k)
+    addProducts<Kind>(fractal + k, right, sums);
   HWY_UNROLL(24)
   for (int64_t i = 0; i < Rows * Width; ++i)
     hn::StoreU(sums[i], tag, result[i % Width] + i / Width * kFractalRows);
 }
 
 /// The rows from `first` to `end`, for the columns from `column` on.
-template <int64_t Rows, int64_t Width, typename Kind>
-void multiplyRows(const Product<Kind> &product, int64_t first, int64_t end, int64_t column = 0) {
+template <int64_t Rows, int64_t Width, typename Kind, typename Stager>
+HWY_NOINLINE void multiplyRows(const Product<Kind> &product, Stager &stager, int64_t first, int64_t end,
+                               int64_t column = 0) {
   for (; column + Width * kLanes <= product.n; column += Width * kLanes)
     for (int64_t row = first; row < end; row += Rows)
-      multiplyBlock<Rows, Width>(product, row, column);
+      multiplyBlock<Rows, Width>(product, stager, row, column);
   if constexpr (Width > 1)
-    multiplyRows<Rows, Width / 2>(product, first, end, column);
+    multiplyRows<Rows, Width / 2>(product, stager, first, end, column);
 }
 
 /// Rows that are left over go in a block of half the height, or one by one.
-template <typename Kind>
-void multiply(const Product<Kind> &product) {
+template <typename Kind, typename Stager = ReadyOperands>
+void multiply(const Product<Kind> &product, Stager stager = {}) {
   const int64_t over = product.m % kRows;
   const int64_t inBlocks = over <= kRows / 2 ? product.m - over : product.m;
-  multiplyRows<kRows, 2>(product, 0, inBlocks);
+  multiplyRows<kRows, 2>(product, stager, 0, inBlocks);
   if (over > 2)
-    multiplyRows<kRows / 2, 2>(product, inBlocks, product.m);
+    multiplyRows<kRows / 2, 2>(product, stager, inBlocks, product.m);
   else
-    multiplyRows<1, 4>(product, inBlocks, product.m);
+    multiplyRows<1, 4>(product, stager, inBlocks, product.m);
 }
 
 } // namespace npuc::HWY_NAMESPACE
