@@ -6,6 +6,7 @@
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
+#include <atomic>
 #include <exception>
 #include <optional>
 #include <thread>
@@ -31,7 +32,11 @@ void forEachIndex(int count, const Body &body) {
 #else
 template <typename Body>
 void forEachIndex(int count, const Body &body) {
-  tbb::parallel_for(0, count, body);
+  std::atomic<int> next = 0;
+  tbb::parallel_for(0, std::min(count, tbb::this_task_arena::max_concurrency()), [&](int /*thread*/) {
+    for (int index = next++; index < count; index = next++)
+      body(index);
+  });
 }
 #endif
 

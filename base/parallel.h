@@ -10,8 +10,8 @@ void setThreadLimit(int threads);
 /// Caps those that help with `work`. Zero adds no cap.
 void withThreadLimit(int threads, const std::function<void()> &work);
 
-/// Runs `body(0)` to `body(count - 1)` on several threads. If some fail, the error of the lowest
-/// index is thrown, so that messages do not depend on the number of threads.
+/// Runs `body(0)` to `body(count - 1)` on several threads, which start them in that order. If some fail, the
+/// error of the lowest index is thrown, so that messages do not depend on the number of threads.
 void parallelFor(int count, const std::function<void(int)> &body);
 
 } // namespace npuc

@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "simulator/checker/gm_checker.h"
 #include "simulator/checker/launch_checker.h"
@@ -10,7 +9,7 @@
 #include "simulator/recording_cache.h"
 #include "simulator/stream_order.h"
 #include "simulator/task_runner.h"
-#include "simulator/timing/task_scheduler.h"
+#include "simulator/timing/timing_backlog.h"
 
 #include <cstring>
 #include <map>
@@ -49,10 +48,9 @@ struct Device::State {
       : target(chip), options(chosen), cores(chip.cores + chip.vectorCores()), preludeCores(cores.size()),
         syncArea(chip, roundUp(gmBytes, L2Cache::kLineBytes), chosen.check), order(streams),
         gmChecker(streams > 1), launchChecker(target), recordings(chosen.values),
-        scheduler(target, syncArea.argument().address + syncArea.argument().bytes) {}
+        timing(target, syncArea.argument().address + syncArea.argument().bytes) {}
 
   std::vector<Core *> coresFor(const isa::Executable &code, std::vector<Core> &all, bool needsValues) const;
-  void timeAside(bool launchGoesOn);
   TimedProgram executePrelude(const Task &task);
   TaskTrace execute(const Task &task, LoadedCode &code);
   LoadedCode &load(const isa::Executable &code, std::optional<int> arguments);
@@ -71,9 +69,7 @@ struct Device::State {
   RecordingCache recordings;
   /// By the executable and its count of arguments, of which a prelude has none to give.
   std::map<std::pair<const isa::Executable *, std::optional<int>>, LoadedCode> loaded;
-  TaskScheduler scheduler;
-  /// It waits for `finish`, since it would seem to be about the task that is being submitted.
-  std::exception_ptr timingError;
+  TimingBacklog timing;
 };
 
 std::vector<Core *> Device::State::coresFor(const isa::Executable &code, std::vector<Core> &all,
@@ -92,15 +88,6 @@ std::vector<Core *> Device::State::coresFor(const isa::Executable &code, std::ve
   return chosen;
 }
 
-void Device::State::timeAside(bool launchGoesOn) {
-  try {
-    if (!timingError)
-      launchGoesOn ? scheduler.runAhead() : scheduler.settle();
-  } catch (const Error &) {
-    timingError = std::current_exception();
-  }
-}
-
 LoadedCode &Device::State::load(const isa::Executable &code, std::optional<int> arguments) {
   if (!loaded.contains({&code, arguments}))
     arguments ? verifyExecutable(code, target, *arguments) : verifyPrelude(code, target);
@@ -112,27 +99,24 @@ TimedProgram Device::State::executePrelude(const Task &task) {
   const isa::Executable &code = *task.prelude;
   const Task prelude{&code, {syncArea.argument()}};
   syncArea.beginPrelude(code.coreCount());
-  return withContext(
-      [] { return "its prelude"; },
-      [&] {
-        LoadedCode &own = load(code, std::nullopt);
-        return TimedProgram(
-            prelude,
-            runCores(prelude, own, target, coresFor(code, preludeCores, true), &syncArea).recordings);
-      });
+  return withContext([] { return "its prelude"; },
+                     [&] {
+                       LoadedCode &own = load(code, std::nullopt);
+                       return TimedProgram(prelude,
+                                           runCores(prelude, own, target, coresFor(code, preludeCores, true),
+                                                    {.area = &syncArea})
+                                               .recordings);
+                     });
 }
 
 TaskTrace Device::State::execute(const Task &task, LoadedCode &code) {
   const std::vector<Core *> chosen = coresFor(*task.code, cores, options.values);
   const Recordings known = options.reusesSteps ? recordings.find(task) : nullptr;
-  TaskTrace trace{known};
-  // With one stream this task cannot overlap the earlier ones, so they can be timed meanwhile.
-  parallelFor(2, [&](int job) {
-    if (job == 0 && !order.hasSeveralStreams())
-      timeAside(task.sharesLaunch);
-    if (job == 1 && (!known || options.values || options.check))
-      trace = runCores(task, code, target, chosen, nullptr, known);
-  });
+  if (known && !options.values && !options.check) {
+    timing.catchUp();
+    return {known};
+  }
+  TaskTrace trace = runCores(task, code, target, chosen, {.known = known, .timing = &timing});
   if (!known)
     recordings.keep(task, trace.recordings);
   return trace;
@@ -144,10 +128,11 @@ void Device::State::submitWhole(const CpuTask &task, const TaskStatistics &stati
   StreamOrder::Known before = order.append(task.stream);
   if (options.check)
     gmChecker.checkTask(task, before);
-  scheduler.add({.after = std::move(before),
-                 .statistics = statistics,
-                 .units = {0, 0, needsCpu ? 1 : 0},
-                 .pastL2 = rangesOf(task)});
+  timing.add({.after = std::move(before),
+              .statistics = statistics,
+              .units = {0, 0, needsCpu ? 1 : 0},
+              .pastL2 = rangesOf(task)},
+             /*followsAll=*/false);
 }
 
 Device::Device(const Target &target, int64_t gmBytes, DeviceOptions options, int streams)
@@ -162,7 +147,7 @@ void Device::noteHostWrite(const Argument &argument) {
 void Device::upload(const Argument &argument) {
   noteHostWrite(argument);
   if (argument.bytes > 0)
-    state_->scheduler.invalidate(argument.address, argument.bytes);
+    state_->timing.scheduler().invalidate(argument.address, argument.bytes);
 }
 
 void Device::checkHostRead(const Argument &argument) const {
@@ -171,7 +156,7 @@ void Device::checkHostRead(const Argument &argument) const {
 }
 
 void Device::preload(const Argument &argument) {
-  state_->scheduler.preload(argument.address, argument.bytes);
+  state_->timing.scheduler().preload(argument.address, argument.bytes);
 }
 
 void Device::submit(const Task &task) {
@@ -192,12 +177,13 @@ void Device::submit(const Task &task) {
     state_->gmChecker.checkTask(task,
                                 state_->launchChecker.admit(task, before, state_->syncArea.allHaveMet()),
                                 std::move(trace.gmAccesses));
-  state_->scheduler.add({.after = std::move(before),
-                         .statistics = {.launchCycles = state_->target.launchCycles(), .range = trace.range},
-                         .sharesLaunch = task.sharesLaunch,
-                         .width = task.width,
-                         .label = task.label,
-                         .programs = std::move(programs)});
+  state_->timing.add({.after = std::move(before),
+                      .statistics = {.launchCycles = state_->target.launchCycles(), .range = trace.range},
+                      .sharesLaunch = task.sharesLaunch,
+                      .width = task.width,
+                      .label = task.label,
+                      .programs = std::move(programs)},
+                     !state_->order.hasSeveralStreams());
 }
 
 void Device::submit(const CpuTask &task) {
@@ -240,18 +226,17 @@ void Device::wait(int stream, int event) {
 }
 
 std::vector<TaskStatistics> Device::finish(Schedule *schedule) {
-  if (state_->timingError)
-    std::rethrow_exception(state_->timingError);
-  state_->scheduler.settle();
+  TaskScheduler &scheduler = state_->timing.scheduler();
+  scheduler.settle();
   state_->order.join();
   state_->gmChecker.noteAllEnded();
-  if (Schedule slots = state_->scheduler.takeSchedule(); schedule)
+  if (Schedule slots = scheduler.takeSchedule(); schedule)
     *schedule = std::move(slots);
-  return state_->scheduler.takeStatistics();
+  return scheduler.takeStatistics();
 }
 
 double Device::drain() {
-  return state_->scheduler.drain();
+  return state_->timing.scheduler().drain();
 }
 
 } // namespace npuc::sim

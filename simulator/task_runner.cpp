@@ -9,7 +9,10 @@
 #include "simulator/values/atomics.h"
 #include "simulator/values/execute.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
 #include <algorithm>
+#include <atomic>
 
 namespace npuc::sim {
 namespace {
@@ -188,17 +191,17 @@ private:
 class TaskRun {
 public:
   TaskRun(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
-          SyncArea *area, Recordings known)
-      : code_(*task.code), target_(target), cores_(cores), takesTurns_(area != nullptr),
-        flags_(count(cores)) {
+          const TaskOptions &options)
+      : code_(*task.code), target_(target), cores_(cores), timing_(options.timing), flags_(count(cores)) {
+    const Recordings &known = options.known;
     runs_.reserve(cores.size());
     recordings_->reserve(known ? 0 : cores.size());
     for (int index = 0; index < count(cores); ++index) {
       const Target &own = target.ofCore(code_.isVectorCore(index));
-      runs_.emplace_back(task, code, own, *cores[index], index, area,
+      runs_.emplace_back(task, code, own, *cores[index], index, options.area,
                          known ? nullptr : &recordings_->emplace_back(own));
     }
-    trace_.recordings = known ? std::move(known) : recordings_;
+    trace_.recordings = known ? known : recordings_;
   }
 
   TaskTrace run() && {
@@ -223,11 +226,12 @@ private:
     for (int index = 0; index < count(runs_); ++index)
       if (runs_[index].canResume(flags_))
         ready.push_back(index);
-    const auto resume = [&](int index) { runs_[index].resume(flags_); };
-    if (takesTurns_)
-      std::ranges::for_each(ready, resume);
+    if (ready.empty())
+      return false;
+    if (timing_)
+      resumeSideBySide(ready);
     else
-      parallelFor(count(ready), [&](int position) { resume(ready[position]); });
+      std::ranges::for_each(ready, [&](int index) { runs_[index].resume(flags_); });
     for (const int index : ready) {
       runs_[index].atomics.commit(runs_[index].range);
       for (const Signal &signal : std::exchange(runs_[index].signals, {}))
@@ -235,7 +239,20 @@ private:
       if (cores_[index]->checker)
         cores_[index]->checker->moveGmAccessesTo(trace_.gmAccesses);
     }
-    return !ready.empty();
+    return true;
+  }
+
+  /// Before the cores comes the timing that cannot wait, and after them what fits until the last has stopped.
+  void resumeSideBySide(const std::vector<int> &ready) {
+    std::atomic<int> running = count(ready);
+    parallelFor(count(ready) + 2, [&](int job) {
+      if (job == 0)
+        return timing_->catchUp();
+      if (job > count(ready))
+        return timing_->workWhile([&] { return running > 0; });
+      const auto stop = llvm::make_scope_exit([&] { --running; });
+      runs_[ready[job - 1]].resume(flags_);
+    });
   }
 
   void deliver(const Signal &signal) {
@@ -255,7 +272,7 @@ private:
   const isa::Executable &code_;
   const Target &target_;
   const std::vector<Core *> &cores_;
-  bool takesTurns_;
+  TimingBacklog *timing_;
   Flags flags_;
   /// Empty if the steps are known.
   std::shared_ptr<std::vector<CoreRecording>> recordings_ = std::make_shared<std::vector<CoreRecording>>();
@@ -266,8 +283,8 @@ private:
 } // namespace
 
 TaskTrace runCores(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
-                   SyncArea *area, Recordings known) {
-  return TaskRun(task, code, target, cores, area, std::move(known)).run();
+                   const TaskOptions &options) {
+  return TaskRun(task, code, target, cores, options).run();
 }
 
 } // namespace npuc::sim

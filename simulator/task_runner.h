@@ -3,7 +3,7 @@
 #include "simulator/checker/core_checker.h"
 #include "simulator/loaded_code.h"
 #include "simulator/memories.h"
-#include "simulator/timing/core_recording.h"
+#include "simulator/timing/timing_backlog.h"
 #include "simulator/values/borrowed_fractals.h"
 
 #include <optional>
@@ -28,12 +28,20 @@ struct TaskTrace {
   RangeStatus range;
 };
 
+struct TaskOptions {
+  /// With it the task is a prelude, whose cores take turns within a round, and also wait when a poll has
+  /// nothing new to find.
+  SyncArea *area = nullptr;
+  /// With them, the steps are neither verified nor recorded again.
+  Recordings known = nullptr;
+  /// Earlier tasks, which are timed beside the cores of one that is no prelude.
+  TimingBacklog *timing = nullptr;
+};
+
 /// Executes the task in rounds. In each, the cores run side by side until they end or must wait for
 /// another; then their atomic adds and cross-core flags take effect, in the order of the cores. So
-/// nothing depends on the host's threads. With `area` the task is a prelude, whose cores take turns
-/// within a round, and also wait when a poll has nothing new to find. With `known`, the steps are
-/// neither verified nor recorded again.
+/// nothing depends on the host's threads.
 TaskTrace runCores(const Task &task, LoadedCode &code, const Target &target, const std::vector<Core *> &cores,
-                   SyncArea *area = nullptr, Recordings known = nullptr);
+                   const TaskOptions &options);
 
 } // namespace npuc::sim

@@ -79,15 +79,18 @@ bool TaskScheduler::takeNextEvent() {
   return true;
 }
 
-void TaskScheduler::runAhead() {
+bool TaskScheduler::runAhead(const Condition &goesOn) {
+  constexpr int eventsBetweenQuestions = 32;
   if (launches_.empty())
-    return;
+    return true;
   if (launches_.front().phase == Phase::Waiting) {
     memory_.restartClock();
     beginReady(0);
   }
-  while (!launches_.back().launch.awaitsTask() && takeNextEvent()) {
-  }
+  for (int64_t events = 1; !launches_.back().launch.awaitsTask() && takeNextEvent(); ++events)
+    if (events % eventsBetweenQuestions == 0 && !goesOn())
+      return false;
+  return true;
 }
 
 Slot TaskScheduler::slotOf(int index) const {
@@ -99,9 +102,10 @@ Slot TaskScheduler::slotOf(int index) const {
   return slot;
 }
 
-void TaskScheduler::settle() {
+bool TaskScheduler::settle(const Condition &goesOn) {
   closeLatest();
-  runAhead();
+  if (!runAhead(goesOn))
+    return false;
   for (const Entry &entry : launches_)
     entry.launch.requireEnded();
   const double start = now_;
@@ -118,6 +122,7 @@ void TaskScheduler::settle() {
   settledCount_ += count(launchOfTask_);
   launches_.clear();
   launchOfTask_.clear();
+  return true;
 }
 
 std::vector<TaskStatistics> TaskScheduler::takeStatistics() {

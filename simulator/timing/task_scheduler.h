@@ -3,6 +3,7 @@
 #include "simulator/timing/launch.h"
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -19,10 +20,14 @@ public:
     memory_.bypass({.writes = true, .start = address, .bytes = bytes});
   }
   void add(TimedTask task);
+
+  /// Once it is false, the next two stop and return false. A later call goes on from there.
+  using Condition = std::function<bool()>;
+  static bool always() { return true; }
   /// Runs the tasks that have been added to their end. Later ones start after that.
-  void settle();
+  bool settle(const Condition &goesOn = always);
   /// The next task will share the latest launch. Runs for as long as that task can change nothing.
-  void runAhead();
+  bool runAhead(const Condition &goesOn);
   /// After `settle`: the cycles that writing back L2's dirty lines would take.
   double drain() { return memory_.drain(); }
 
