@@ -100,7 +100,8 @@ HWY_INLINE void exponentiate(int64_t lanes, Floats &values) {
           hn::Sub(x, hn::Mul(hn::Sub(shifted[i], hn::Set(wide, kShifter)), hn::Set(wide, std::numbers::ln2)));
       series[i] = hn::Set(wide, coefficient);
     }
-    HWY_UNROLL(9)
+    // Unrolled, GCC would put each vector's steps in a row.
+    HWY_UNROLL(1)
     for (int term = kDegree; term > 0; --term) {
       coefficient *= term;
       HWY_UNROLL(8)

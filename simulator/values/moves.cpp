@@ -104,7 +104,7 @@ void executeLaneMove(const Execution &execution) {
   RepeatBytes lanes;
   if (fills) {
     std::array<double, isa::kRepeatBytes> values;
-    values.fill(isa::decodeValue(step[Field::Value]));
+    std::fill_n(values.begin(), step[Field::Lanes], isa::decodeValue(step[Field::Value]));
     writeElements(step.dtype(), values.data(), lanes.data(), step[Field::Lanes]);
   }
   for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat)

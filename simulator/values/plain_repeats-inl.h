@@ -126,6 +126,8 @@ inline PlainRepeats plainRepeatsFor(Opcode opcode, DType from, DType to) {
     return inOneType<Opcode::VMin>(isHalf);
   case Opcode::VAddRelu:
     return inOneType<Opcode::VAddRelu>(isHalf);
+  case Opcode::VAbs:
+    return inOneType<Opcode::VAbs>(isHalf);
   case Opcode::VExp:
     return inOneType<Opcode::VExp>(isHalf);
   default:

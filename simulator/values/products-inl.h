@@ -184,7 +184,10 @@ template <typename Kind, typename Stager = ReadyOperands>
 void multiply(const Product<Kind> &product, Stager stager = {}) {
   const int64_t over = product.m % kRows;
   const int64_t inBlocks = over <= kRows / 2 ? product.m - over : product.m;
-  multiplyRows<kRows, 2>(product, stager, 0, inBlocks);
+  if (product.n == kLanes && inBlocks % (2 * kRows) == 0)
+    multiplyRows<2 * kRows, 1>(product, stager, 0, inBlocks);
+  else
+    multiplyRows<kRows, 2>(product, stager, 0, inBlocks);
   if (over > 2)
     multiplyRows<kRows / 2, 2>(product, stager, inBlocks, product.m);
   else

@@ -47,7 +47,7 @@ float scalarOperand(const isa::Step &step) {
 /// Combines neighbours level by level, rounding each level as the hardware's tree does.
 void reduceByTree(const Execution &execution, int64_t lanes, Floats &values) {
   const DType dtype = execution.step.dtype();
-  Floats odd{};
+  Floats odd = values;
   sim::RepeatBytes rounded;
   Shadows shadows;
   for (; lanes > 1; lanes = (lanes + 1) / 2) {
@@ -71,10 +71,13 @@ void reduceByTree(const Execution &execution, int64_t lanes, Floats &values) {
 void runRepeat(const Execution &execution, int64_t repeat, float scalar) {
   const isa::Step &step = execution.step;
   const int64_t lanes = step[Field::Lanes];
-  Floats a{};
+  Floats a;
   Floats b;
-  for (int64_t i = 0; i < kMostLanes; i += kStep)
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kMostLanes; i += kStep) {
+    hn::Store(hn::Set(kTag, scalar), kTag, &a[i]);
     hn::Store(hn::Set(kTag, scalar), kTag, &b[i]);
+  }
   readLanes(execution, 1, repeat, a);
   if (!execution.ranges[2].isEmpty())
     readLanes(execution, 2, repeat, b);

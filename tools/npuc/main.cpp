@@ -1,4 +1,3 @@
-#include "base/blob.h"
 #include "tools/npuc/command_line.h"
 
 #include <csignal>
@@ -15,23 +14,11 @@ namespace hwy::platform {
 }
 } // namespace hwy::platform
 
-namespace {
-
-/// A short run spends a tenth of its time on faulting its heap in page by page.
-void tuneHeap() {
+int main(int argc, char **argv) {
   // Tuning frees and allocates the same large blocks many times. Returned to the system, each would
   // be faulted in again.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  // The block asks for huge pages, and leaves them to the heap.
-  npuc::Bytes::unfilled(30 << 20);
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
-}
-
-} // namespace
-
-int main(int argc, char **argv) {
-  tuneHeap();
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // A closed pipe or a file size limit is then a failed write, and not a signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
