@@ -370,22 +370,27 @@ void addDetails(CLI::App &command, const std::vector<Explanation> &explanations)
 
 } // namespace
 
-std::unique_ptr<CLI::App> declareFlags(Request &request) {
+std::unique_ptr<CLI::App> declareFlags(Request &request, std::string_view firstWord) {
   auto app =
       std::make_unique<CLI::App>("Compiles ONNX models for a Da Vinci-style NPU, and simulates them", "npuc");
   app->set_version_flag("--version", "npuc " NPUC_VERSION);
   app->require_subcommand(0, 1);
-  addCompile(*app, request);
-  addRun(*app, request);
-  addVerify(*app, request);
-  addAdvise(*app, request);
-  addRules(*app, request);
-  addInspect(*app, request.inspect);
-  addDiff(*app, request.diff);
-  addAsm(*app, request.assemble);
-  addPlan(*app, request.plan);
-  addOps(*app, request);
-  addTargets(*app, request.targets);
+  using Command = std::pair<std::string_view, std::function<void()>>;
+  const std::vector<Command> commands = {{"compile", [&] { addCompile(*app, request); }},
+                                         {"run", [&] { addRun(*app, request); }},
+                                         {"verify", [&] { addVerify(*app, request); }},
+                                         {"advise", [&] { addAdvise(*app, request); }},
+                                         {"rules", [&] { addRules(*app, request); }},
+                                         {"inspect", [&] { addInspect(*app, request.inspect); }},
+                                         {"diff", [&] { addDiff(*app, request.diff); }},
+                                         {"asm", [&] { addAsm(*app, request.assemble); }},
+                                         {"plan", [&] { addPlan(*app, request.plan); }},
+                                         {"ops", [&] { addOps(*app, request); }},
+                                         {"targets", [&] { addTargets(*app, request.targets); }}};
+  const bool isKnown = std::ranges::count(commands, firstWord, &Command::first) > 0;
+  for (const auto &[name, add] : commands)
+    if (!isKnown || name == firstWord)
+      add();
   addLimitFlags(*app, request);
   addReference(*app, request);
   addDetails(*app, explanationsIn("commands.txt"));

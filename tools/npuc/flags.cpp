@@ -69,8 +69,8 @@ void refuseEmptyValues(const std::vector<std::string> &arguments) {
 std::optional<Request> parseCommandLine(std::vector<std::string> arguments, std::ostream &out) {
   refuseEmptyValues(arguments);
   Request request;
-  const std::unique_ptr<CLI::App> app = declareFlags(request);
   arguments = asCompileCommand(std::move(arguments));
+  const std::unique_ptr<CLI::App> app = declareFlags(request, arguments.empty() ? "" : arguments.front());
   try {
     std::ranges::reverse(arguments);
     app->parse(arguments);
