@@ -195,20 +195,14 @@ RunResult LoadedPlan::time(const Intervals &lengths, const Probes &probes) {
   return execute(probes);
 }
 
-void LoadedPlan::takeStatesOf(const LoadedPlan &other) {
-  beforeUpdate_ = other.beforeUpdate_;
-  stateShapes_ = other.stateShapes_;
+LoadedPlan &LoadedPlan::twin() {
+  if (!twin_)
+    twin_ = std::make_unique<LoadedPlan>(artifact_, sim::DeviceOptions{.times = false}, true);
+  twin_->beforeUpdate_ = beforeUpdate_;
+  twin_->stateShapes_ = stateShapes_;
   for (const Artifact::State &state : artifact_.states)
-    memory_.copyFrom(other.memory_, artifact_.inputs[state.input].buffer);
-}
-
-NamedTensors LoadedPlan::replay(const NamedTensors &inputs, const Probes::Rules &rules) {
-  if (!replayer_)
-    replayer_ = std::make_unique<LoadedPlan>(artifact_, sim::DeviceOptions{.times = false}, true);
-  replayer_->takeStatesOf(*this);
-  NamedTensors outputs = replayer_->run(inputs, {.rangeRules = rules}).outputs;
-  outputs.merge(replayer_->nextStates());
-  return outputs;
+    twin_->memory_.copyFrom(memory_, artifact_.inputs[state.input].buffer);
+  return *twin_;
 }
 
 void LoadedPlan::advance() {

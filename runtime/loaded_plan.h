@@ -18,8 +18,9 @@ public:
   RunResult run(const NamedTensors &inputs, const Probes &probes);
   /// Needs no inputs, and so gives no values.
   RunResult time(const Intervals &lengths, const Probes &probes);
-  /// The outputs and next states that the last run would have had under other rules. It changes nothing here.
-  NamedTensors replay(const NamedTensors &inputs, const Probes::Rules &rules);
+  /// A second device, with shadows and without time, that has the states of this one. They are those from
+  /// before the last run, until `advance`.
+  LoadedPlan &twin();
   /// Puts the outputs of the last run in place of the states.
   void advance();
 
@@ -30,10 +31,12 @@ public:
   /// What the last run gave for them, by the names of their outputs.
   NamedTensors nextStates() const;
 
+  /// A model whose last run needed a replay mostly needs one again.
+  bool expectsReplay = false;
+
 private:
   Tensor valueOf(const Artifact::Port &port, const Shape &real) const;
   void setState(const Artifact::Port &input, const Tensor &value);
-  void takeStatesOf(const LoadedPlan &other);
   void measure(const NamedTensors &inputs);
   void writeInputs(const NamedTensors &inputs);
   void noteStatesInPlace();
@@ -46,8 +49,7 @@ private:
   sim::DeviceOptions options_;
   HostMemory memory_;
   std::unique_ptr<sim::Device> device_;
-  /// It stays, since a model that needs one replay mostly needs one at every step.
-  std::unique_ptr<LoadedPlan> replayer_;
+  std::unique_ptr<LoadedPlan> twin_;
   NamedShapes stateShapes_;
   /// By input, the states that the last run has overwritten. A replay needs them, and so does a step that
   /// fails.

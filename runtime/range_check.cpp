@@ -1,7 +1,6 @@
 #include "runtime/range_check.h"
 
 #include "base/arithmetic.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "runtime/output_change.h"
 
@@ -26,8 +25,6 @@ constexpr double kRoundingMargin = 2;
 constexpr double kUnstable = 0.25;
 constexpr double kLostShareOfUpdate = 0.2;
 
-constexpr RangeRules kUnlimited{.keepsLarge = true, .keepsSmall = true};
-
 /// One kind of loss in one kernel.
 struct Loss {
   /// Each acts on what the one before it leaves.
@@ -49,9 +46,9 @@ public:
       statuses_[launch.kernel].add(launch.statistics.range);
   }
 
-  void run() {
+  void run(NamedTensors unlimited) {
     requireStatesInRange();
-    right_ = replayed([](int) { return kUnlimited; });
+    right_ = std::move(unlimited);
     std::optional<std::string> output = changedOutput(run_.outputs);
     for (uint32_t draw = 0; output && draw < kRoundingDraws && (draw == 0 || mayBeRounding(*output));
          ++draw) {
@@ -94,17 +91,6 @@ private:
     throw RangeError(error);
   }
 
-  /// With other values a run may fail, and then has no outputs.
-  NamedTensors replayed(const Probes::Rules &rules) const {
-    try {
-      return replay_(rules);
-    } catch (const Error &error) {
-      if (error.code() == ErrorCode::OutOfMemory || error.code() == ErrorCode::Internal)
-        throw;
-      return {};
-    }
-  }
-
   std::optional<std::string> changedOutput(const NamedTensors &outputs) {
     for (const Artifact::Port &port : artifact_.outputs) {
       if (run_.isSkipped && port.isState())
@@ -145,11 +131,11 @@ private:
 
   /// A harmless loss can still tip later roundings the other way, and a near tie with them.
   void measureRounding(uint32_t draw) {
-    RangeRules rules = kUnlimited;
+    RangeRules rules = withoutLimits(0);
     rules.roundsFar = true;
     rules.roundingSeed = draw;
     const bool onlyUnderflows = run_.total.range.overflows == 0 && run_.total.range.saturations == 0;
-    for (const auto &[name, output] : replayed([&](int) { return rules; })) {
+    for (const auto &[name, output] : replay_([&](int) { return rules; })) {
       if (!right_.contains(name))
         continue;
       const double change = changeBetween(output, right_.at(name));
@@ -179,7 +165,7 @@ private:
   /// The chip's own rules up to and including this loss, and no limits from there on.
   RangeRules rulesUpTo(const Loss &last, int kernel) const {
     if (kernel > last.kernel)
-      return kUnlimited;
+      return withoutLimits(kernel);
     const Loss::Kind kind = kernel < last.kernel ? Loss::Kind::Underflow : last.kind;
     return {artifact_.target.saturates, kind < Loss::Kind::Overflow, kind < Loss::Kind::Underflow};
   }
@@ -187,7 +173,7 @@ private:
   Loss firstHarmfulLoss() {
     const std::vector<Loss> all = losses();
     return *std::partition_point(all.begin(), all.end() - 1, [&](const Loss &last) {
-      return !changedOutput(replayed([&](int kernel) { return rulesUpTo(last, kernel); }));
+      return !changedOutput(replay_([&](int kernel) { return rulesUpTo(last, kernel); }));
     });
   }
 
@@ -268,12 +254,8 @@ bool mayBeOutOfRange(const RunResult &run) {
 }
 
 void requireInRange(const Artifact &artifact, const RunResult &run, const NamedTensors &states,
-                    const Replay &replay) {
-  const RangeStatus &total = run.total.range;
-  logProgress(
-      fmt::format("replaying without limits of range, after {} overflows, {} underflows and {} saturations",
-                  total.overflows, total.underflows, total.saturations));
-  RangeCheck(artifact, run, states, replay).run();
+                    NamedTensors unlimited, const Replay &replay) {
+  RangeCheck(artifact, run, states, replay).run(std::move(unlimited));
 }
 
 } // namespace npuc

@@ -21,15 +21,21 @@ public:
   bool isEverywhere = false;
 };
 
-/// Runs again on the same inputs under other rules, and gives the outputs.
+/// Runs again on the same inputs under other rules, and gives the outputs. With other values a run may fail,
+/// and then has none.
 using Replay = std::function<NamedTensors(const Probes::Rules &)>;
+
+inline sim::RangeRules withoutLimits(int /*kernel*/) {
+  return {.keepsLarge = true, .keepsSmall = true};
+}
 
 /// Whether the status of the run gives cause for a replay.
 bool mayBeOutOfRange(const RunResult &run);
 
 /// Throws a `RangeError` if the range of a type has changed an output by more than rounding does.
+/// `unlimited` are the outputs of a replay `withoutLimits`.
 /// `states` are those of fixed shape that the run started from. The new states of a skipped run do not count.
 void requireInRange(const Artifact &artifact, const RunResult &run, const NamedTensors &states,
-                    const Replay &replay);
+                    NamedTensors unlimited, const Replay &replay);
 
 } // namespace npuc

@@ -1,6 +1,8 @@
 #include "runtime/session.h"
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/parallel.h"
 #include "runtime/given_inputs.h"
 #include "runtime/loaded_plan.h"
 #include "runtime/loss_scale.h"
@@ -20,11 +22,50 @@ bool isHandWritten(const Artifact &artifact) {
                              [](const Artifact::Kernel &kernel) { return kernel.op == kHandWritten; });
 }
 
-void checkRanges(LoadedPlan &loaded, const Artifact &artifact, const NamedTensors &inputs, RunResult result) {
+NamedTensors replayOn(LoadedPlan &twin, const NamedTensors &inputs, const Probes::Rules &rules) {
+  try {
+    NamedTensors outputs = twin.run(inputs, {.rangeRules = rules}).outputs;
+    outputs.merge(twin.nextStates());
+    return outputs;
+  } catch (const Error &error) {
+    if (error.code() == ErrorCode::OutOfMemory || error.code() == ErrorCode::Internal)
+      throw;
+    return {};
+  }
+}
+
+struct Execution {
+  RunResult result;
+  /// The outputs without limits of range, if a replay was expected and so ran beside it.
+  std::optional<NamedTensors> unlimited;
+};
+
+Execution execute(LoadedPlan &loaded, const NamedTensors &inputs, const Probes &probes) {
+  if (!loaded.expectsReplay)
+    return {loaded.run(inputs, probes)};
+  Execution execution;
+  LoadedPlan &twin = loaded.twin();
+  parallelFor(2, [&](int job) {
+    if (job == 0)
+      execution.result = loaded.run(inputs, probes);
+    else
+      execution.unlimited = replayOn(twin, inputs, withoutLimits);
+  });
+  return execution;
+}
+
+void checkRanges(LoadedPlan &loaded, const Artifact &artifact, const NamedTensors &inputs,
+                 Execution execution) {
+  RunResult &result = execution.result;
+  const sim::RangeStatus &total = result.total.range;
+  logProgress(
+      fmt::format("replaying without limits of range, after {} overflows, {} underflows and {} saturations",
+                  total.overflows, total.underflows, total.saturations));
   if (!result.isSkipped)
     result.outputs.merge(loaded.nextStates());
+  const Replay replay = [&](const Probes::Rules &rules) { return replayOn(loaded.twin(), inputs, rules); };
   requireInRange(artifact, result, loaded.states(LoadedPlan::States::OfFixedShape),
-                 [&](const Probes::Rules &rules) { return loaded.replay(inputs, rules); });
+                 execution.unlimited ? *std::move(execution.unlimited) : replay(withoutLimits), replay);
 }
 
 RunResult timeWithoutInputs(const Artifact &artifact, const RunOptions &options, const Probes &probes) {
@@ -46,15 +87,17 @@ RunResult runChecked(LoadedPlan &loaded, const Artifact &artifact, const NamedTe
     return loaded.run(inputs, probes);
   requireNothingIgnored(artifact, inputs);
   const NamedTensors seeded = withSeed(artifact, inputs, options.seed);
-  RunResult result = loaded.run(seeded, probes);
+  auto [result, unlimited] = execute(loaded, seeded, probes);
   if (!artifact.lossScales.empty())
     result.lossScale = seeded.at(kLossScaleInput).values<double>().front();
   result.isSkipped = needsSmallerScale(result);
   if (!options.values)
     result.outputs.clear();
-  else if (!options.allowsOverflow && !isHandWritten(artifact) && mayBeOutOfRange(result))
-    checkRanges(loaded, artifact, seeded, result);
-  return result;
+  loaded.expectsReplay =
+      options.values && !options.allowsOverflow && !isHandWritten(artifact) && mayBeOutOfRange(result);
+  if (loaded.expectsReplay)
+    checkRanges(loaded, artifact, seeded, {result, std::move(unlimited)});
+  return std::move(result);
 }
 
 RunResult runArtifact(const Artifact &artifact, const NamedTensors &inputs, const RunOptions &options,

@@ -122,11 +122,12 @@ TEST_CASE("one quiet draw of rounding does not put the blame on a harmless under
   const RunResult run = runArtifact(model.artifact, model.inputs, {});
   REQUIRE(mayBeOutOfRange(run));
   const auto judge = [&](double change, double loudestDraw) {
-    requireInRange(model.artifact, run, {}, [&](const Probes::Rules &rules) -> NamedTensors {
+    const Replay replay = [&](const Probes::Rules &rules) -> NamedTensors {
       const double rounding = rules(0).roundingSeed == 5 ? loudestDraw : 0.001;
       const double value = 192 * (1 + change) * (1 + (rules(0).roundsFar ? rounding : 0));
       return {{"y", Tensor::filled(DType::F32, {20, 32}, value)}};
-    });
+    };
+    requireInRange(model.artifact, run, {}, replay(withoutLimits), replay);
   };
   CHECK_NOTHROW(judge(0.006, 0.004));
   checkFails(ErrorCode::OutOfRange, "underflow fp16", [&] { judge(0.006, 0.002); });
