@@ -1,7 +1,9 @@
 #include "base/element.h"
 
+#include "base/element_vectors.h"
 #include "base/half.h"
 
+#include <algorithm>
 #include <limits>
 #include <type_traits>
 
@@ -52,10 +54,8 @@ To convert(From value) {
 
 template <typename To, typename From>
 void convertAll(const From *source, To *target, int64_t size) {
-  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
-    halvesToFloats(reinterpret_cast<const uint16_t *>(source), target, size);
-  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
-    floatsToHalves(source, reinterpret_cast<uint16_t *>(target), size);
+  if constexpr (std::is_same_v<From, To>) {
+    std::copy_n(source, size, target);
   } else {
     for (int64_t i = 0; i < size; ++i)
       target[i] = convert<To>(source[i]);
@@ -99,15 +99,22 @@ void withStorageType(DType dtype, Visit visit) {
 
 template <typename T>
 void readElements(DType dtype, const std::byte *stored, T *values, int64_t size) {
+  int64_t done = 0;
+  if constexpr (std::is_same_v<T, float>)
+    done = readVectors(dtype, stored, values, size);
   withStorageType(dtype, [&]<typename Stored>(Stored) {
-    convertAll(reinterpret_cast<const Stored *>(stored), values, size);
+    convertAll(reinterpret_cast<const Stored *>(stored) + done, values + done, size - done);
   });
 }
 
 template <typename T>
 void writeElements(DType dtype, const T *values, std::byte *stored, int64_t size) {
-  withStorageType(
-      dtype, [&]<typename Stored>(Stored) { convertAll(values, reinterpret_cast<Stored *>(stored), size); });
+  int64_t done = 0;
+  if constexpr (std::is_same_v<T, float>)
+    done = writeVectors(dtype, values, stored, size);
+  withStorageType(dtype, [&]<typename Stored>(Stored) {
+    convertAll(values + done, reinterpret_cast<Stored *>(stored) + done, size - done);
+  });
 }
 
 template void readElements(DType, const std::byte *, float *, int64_t);

@@ -42,8 +42,4 @@ inline uint16_t floatToBfloat(float value) {
   return (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16;
 }
 
-/// The fp16 conversions over whole arrays, with SIMD.
-void halvesToFloats(const uint16_t *halves, float *floats, int64_t size);
-void floatsToHalves(const float *floats, uint16_t *halves, int64_t size);
-
 } // namespace npuc

@@ -174,25 +174,17 @@ void multiplySingles(const Execution &execution) {
   multiply(staged.product);
 }
 
-HWY_INLINE bool keepsAny(const std::byte *shadows, int64_t bytes) {
-  const hn::CappedTag<uint32_t, kWordsPerBlock> tag;
-  auto any = hn::Zero(tag);
-  for (int64_t i = 0; i < bytes / 4; i += static_cast<int64_t>(hn::MaxLanes(tag)))
-    any = hn::Or(any, hn::LoadU(tag, reinterpret_cast<const uint32_t *>(shadows) + i));
-  return !hn::AllTrue(tag, hn::Eq(any, hn::Zero(tag)));
-}
-
 /// Gives the start of a widened fractal of L0A what its shadows have kept.
 HWY_INLINE void restoreLeft(const Execution &execution, int64_t index, std::span<float> values) {
   if (const std::byte *shadows = execution.shadows[1] + index * kFractalBytes;
-      keepsAny(shadows, 2 * std::ssize(values)))
+      sim::keepsAny(shadows, 2 * std::ssize(values)))
     sim::restoreKept(shadows, values);
 }
 
 /// Likewise all of one of L0B, which has been transposed.
 void restoreRight(const Execution &execution, int64_t index, float *values) {
   const std::byte *shadows = execution.shadows[2] + index * kFractalBytes;
-  if (!keepsAny(shadows, kFractalBytes))
+  if (!sim::keepsAny(shadows, kFractalBytes))
     return;
   std::array<std::byte, kFractalBytes> transposed;
   for (int64_t i = 0; i < kHalvesPerFractal; ++i)

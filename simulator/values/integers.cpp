@@ -1,6 +1,7 @@
 // The integer lanes, and the conversions that lead to and from them.
 
 #include "base/element.h"
+#include "base/element_vectors.h"
 #include "simulator/values/repeat.h"
 
 #include <cmath>
@@ -66,10 +67,27 @@ int64_t compute(Opcode opcode, int64_t a, int64_t b) {
   }
 }
 
-double rounded(Opcode opcode, double value) {
-  if (opcode == Opcode::VRound || opcode == Opcode::VConvertNearest)
-    return std::nearbyint(value);
-  return opcode == Opcode::VFloor ? std::floor(value) : std::ceil(value);
+void roundLanes(Opcode opcode, std::span<float> values) {
+  if (opcode == Opcode::VFloor)
+    std::ranges::transform(values, values.begin(), [](float value) { return std::floor(value); });
+  else if (opcode == Opcode::VCeil)
+    std::ranges::transform(values, values.begin(), [](float value) { return std::ceil(value); });
+  else
+    roundToIntegers(values);
+}
+
+/// Storing a `T` as an integer truncates and saturates, as the instruction does.
+template <typename T>
+void convertThrough(const Execution &execution) {
+  const isa::Step &step = execution.step;
+  Lanes<T> values;
+  for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat) {
+    readLanes(execution, 1, repeat, values);
+    if constexpr (std::is_same_v<T, float>)
+      if (step.opcode != Opcode::VConvert)
+        roundLanes(step.opcode, std::span(values.data(), step[Field::Lanes]));
+    writeLanes(execution, repeat, values);
+  }
 }
 
 } // namespace
@@ -94,15 +112,9 @@ void executeIntegerLanes(const Execution &execution) {
 }
 
 void executeConversion(const Execution &execution) {
-  const isa::Step &step = execution.step;
-  // Storing a double as an integer truncates and saturates, as the instruction does.
-  Lanes<double> values;
-  for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat) {
-    readLanes(execution, 1, repeat, values);
-    for (int64_t lane = 0; step.opcode != Opcode::VConvert && lane < step[Field::Lanes]; ++lane)
-      values[lane] = rounded(step.opcode, values[lane]);
-    writeLanes(execution, repeat, values);
-  }
+  // A float holds every source, but for a wide integer that becomes another.
+  const bool isOfIntegers = !isFloat(execution.step.sourceDType()) && !isFloat(execution.step.dtype());
+  isOfIntegers ? convertThrough<double>(execution) : convertThrough<float>(execution);
 }
 
 } // namespace npuc::sim

@@ -83,8 +83,9 @@ HWY_INLINE void readLanes(const Execution &execution, int operand, int64_t repea
   if (!execution.shadows[0] || dtype != DType::F16)
     return;
   for (int64_t block = 0; block < blocks.count; ++block)
-    sim::restoreKept(execution.shadowOf(operand, stored + block * blocks.stride),
-                     std::span(&values[block * kHalvesPerBlock], kHalvesPerBlock));
+    if (const std::byte *shadows = execution.shadowOf(operand, stored + block * blocks.stride);
+        sim::keepsAny(shadows, kBlockBytes))
+      sim::restoreKept(shadows, std::span(&values[block * kHalvesPerBlock], kHalvesPerBlock));
 }
 
 /// The bits of magnitudes order as the magnitudes do, with NaN last. Each lane has its own.
@@ -125,23 +126,29 @@ HWY_INLINE const std::byte *bytesOf(const Shadows &shadows) {
   return reinterpret_cast<const std::byte *>(shadows.data());
 }
 
-/// Applies the range rules. Most results are ordinary numbers, which none of them touches.
+/// Most results are numbers that none of the range rules touches.
+HWY_INLINE bool isOrdinary(DType dtype, const sim::RangeRules &rules, const Extremes &extremes) {
+  constexpr float withinBfloat = 0x1p127F;
+  if (dtype != DType::F16)
+    return !rules.saturates || extremes.areBelow(withinBfloat);
+  return !rules.roundsFar && extremes.areBelow(sim::kHalfOverflow) &&
+         extremes.areAbove(rules.keepsSmall ? sim::kShadowedBelow : sim::kTiny);
+}
+
+/// Applies the range rules.
 HWY_INLINE void limit(const Execution &execution, int64_t lanes, Floats &values, Shadows &shadows) {
-  const sim::RangeRules &rules = execution.rules;
   const DType dtype = execution.step.dtype();
-  if (dtype != DType::F16 && !rules.saturates)
+  if (dtype != DType::F16 && !execution.rules.saturates)
     return;
   const Extremes extremes = extremesOf(lanes, values);
-  bool isOrdinary = extremes.areBelow(INFINITY);
   if (dtype == DType::F16) {
     execution.status.results += extremes.areZero() ? 0 : lanes;
-    isOrdinary = !rules.roundsFar && extremes.areBelow(sim::kHalfOverflow) &&
-                 extremes.areAbove(rules.keepsSmall ? sim::kShadowedBelow : sim::kTiny);
     if (execution.shadows[0])
       shadows.fill(0);
   }
-  if (!isOrdinary)
-    sim::limitResults(dtype, rules, std::span(values.data(), lanes), shadows.data(), execution.status);
+  if (!isOrdinary(dtype, execution.rules, extremes))
+    sim::limitResults(dtype, execution.rules, std::span(values.data(), lanes), shadows.data(),
+                      execution.status);
 }
 
 HWY_INLINE bool writesShadows(const Execution &execution) {

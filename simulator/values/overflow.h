@@ -22,6 +22,14 @@ constexpr float kShadowedBelow = 0x1p-16F;
 void limitResults(DType dtype, const RangeRules &rules, std::span<float> values, uint16_t *shadows,
                   RangeStatus &status);
 
+/// Of whole blocks of shadows.
+inline bool keepsAny(const std::byte *shadows, int64_t bytes) {
+  uint64_t any = 0;
+  for (int64_t i = 0; i < bytes / 8; ++i)
+    any |= reinterpret_cast<const uint64_t *>(shadows)[i];
+  return any != 0;
+}
+
 /// Gives fp16 elements, just widened, the magnitudes that their shadows have kept.
 void restoreKept(const std::byte *shadows, std::span<float> values);
 

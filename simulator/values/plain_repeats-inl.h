@@ -50,10 +50,9 @@ HWY_INLINE Vector loadLanes(const std::byte *stored, int64_t stride, int64_t lan
 }
 
 inline bool keepsAny(const Repeats::Operand &operand, int64_t repeat, int64_t blocks) {
-  static constexpr std::array<std::byte, kBlockBytes> none{};
   for (int64_t block = 0; operand.shadow && block < blocks; ++block)
-    if (std::memcmp(operand.shadow + repeat * operand.repeatStride + block * operand.blockStride, none.data(),
-                    kBlockBytes) != 0)
+    if (sim::keepsAny(operand.shadow + repeat * operand.repeatStride + block * operand.blockStride,
+                      kBlockBytes))
       return true;
   return false;
 }

@@ -1,3 +1,4 @@
+#include "base/element.h"
 #include "base/half.h"
 #include "support/checks.h"
 
@@ -9,7 +10,8 @@ TEST_CASE("every fp16 value survives widening and narrowing", "[half]") {
   std::vector<uint16_t> halves(65536);
   std::iota(halves.begin(), halves.end(), 0);
   std::vector<float> floats(halves.size());
-  halvesToFloats(halves.data(), floats.data(), std::ssize(halves));
+  readElements(DType::F16, reinterpret_cast<const std::byte *>(halves.data()), floats.data(),
+               std::ssize(halves));
   int wrong = 0;
   for (const uint16_t half : halves) {
     const float wide = halfToFloat(half);
@@ -28,7 +30,7 @@ TEST_CASE("narrowing to fp16 rounds ties to even, with and without SIMD", "[half
     expected.push_back(half + half % 2);
   }
   std::vector<uint16_t> bulk(ties.size());
-  floatsToHalves(ties.data(), bulk.data(), std::ssize(ties));
+  writeElements(DType::F16, ties.data(), reinterpret_cast<std::byte *>(bulk.data()), std::ssize(ties));
   std::vector<uint16_t> single;
   std::ranges::transform(ties, std::back_inserter(single), floatToHalf);
   CHECK((bulk == expected));

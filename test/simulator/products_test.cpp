@@ -2,13 +2,11 @@
 // one.
 
 #include "base/arithmetic.h"
+#include "support/host_targets.h"
 #include "support/programs.h"
 #include "support/property.h"
 
-#include <hwy/targets.h>
-
 #include <cmath>
-#include <cstring>
 
 using namespace npuc;
 using namespace npuc::test;
@@ -119,12 +117,6 @@ std::vector<double> simulatedSums(const Factors &factors) {
       1, false);
   return bench.result();
 }
-
-/// While it lives, the host seems to have one instruction set.
-struct OnlyTarget {
-  explicit OnlyTarget(int64_t target) { hwy::SetSupportedTargetsForTest(target); }
-  ~OnlyTarget() { hwy::SetSupportedTargetsForTest(0); }
-};
 
 } // namespace
 
