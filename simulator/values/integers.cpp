@@ -5,6 +5,7 @@
 #include "simulator/values/repeat.h"
 
 #include <cmath>
+#include <functional>
 
 namespace npuc::sim {
 namespace {
@@ -29,42 +30,66 @@ void writeLanes(const Execution &execution, int64_t repeat, const Lanes<T> &valu
   writeRepeat(execution, repeat, stored.data());
 }
 
-/// In 64 bits, which hold any result for two i32; storing it wraps.
-int64_t compute(Opcode opcode, int64_t a, int64_t b) {
+using Integers = std::array<int32_t, isa::kRepeatBytes / sizeof(int32_t)>;
+
+/// Over all lanes, whatever the mask, so that the compiler can use vectors. The result wraps.
+template <typename Operation>
+void apply(Integers &a, const Integers b, Operation operation) {
+  for (size_t lane = 0; lane < a.size(); ++lane)
+    a[lane] = static_cast<int32_t>(operation(a[lane], b[lane]));
+}
+
+/// Leaves the result in `a`.
+void compute(Opcode opcode, Integers &a, const Integers &b) {
   switch (opcode) {
   case Opcode::VAdd:
   case Opcode::VAddScalar:
-    return a + b;
+    return apply(a, b, std::plus<uint32_t>());
   case Opcode::VSub:
-    return a - b;
+    return apply(a, b, std::minus<uint32_t>());
   case Opcode::VMul:
   case Opcode::VMulScalar:
-    return a * b;
+    return apply(a, b, std::multiplies<uint32_t>());
   case Opcode::VMax:
   case Opcode::VMaxScalar:
-    return std::max(a, b);
+    return apply(a, b, std::ranges::max);
   case Opcode::VMin:
   case Opcode::VMinScalar:
-    return std::min(a, b);
+    return apply(a, b, std::ranges::min);
   case Opcode::VRelu:
-    return std::max<int64_t>(a, 0);
+    return apply(a, {}, std::ranges::max);
   case Opcode::VAbs:
-    return std::abs(a);
+    return apply(a, b, [](int64_t value, int32_t /*unused*/) { return std::abs(value); });
   case Opcode::VEqual:
-    return a == b ? 1 : 0;
+    return apply(a, b, std::equal_to());
   case Opcode::VNotEqual:
-    return a != b ? 1 : 0;
+    return apply(a, b, std::not_equal_to());
   case Opcode::VLess:
-    return a < b ? 1 : 0;
+    return apply(a, b, std::less());
   case Opcode::VLessEqual:
-    return a <= b ? 1 : 0;
+    return apply(a, b, std::less_equal());
   case Opcode::VAnd:
-    return a & b;
+    return apply(a, b, std::bit_and());
   case Opcode::VOr:
-    return a | b;
+    return apply(a, b, std::bit_or());
   default:
-    return a ^ b;
+    return apply(a, b, std::bit_xor());
   }
+}
+
+/// 2^31 wraps to the sign bit, except as a bound.
+int32_t scalarOf(const isa::Step &step) {
+  const double value = isa::decodeValue(step[Field::Value]);
+  const bool isBound = step.opcode == Opcode::VMaxScalar || step.opcode == Opcode::VMinScalar;
+  const auto whole = std::fabs(value) <= 0x1p31 ? static_cast<int64_t>(value) : 0;
+  return static_cast<int32_t>(isBound ? std::min<int64_t>(whole, INT32_MAX) : whole);
+}
+
+void readIntegers(const Execution &execution, int operand, int64_t repeat, Integers &values) {
+  const isa::Range::Level blocks = execution.ranges[operand].inner;
+  const std::byte *stored = repeatStart(execution, operand, repeat);
+  for (int64_t block = 0; block < blocks.count; ++block)
+    std::memcpy(&values[block * kBlockBytes / sizeof(int32_t)], stored + block * blocks.stride, kBlockBytes);
 }
 
 void roundLanes(Opcode opcode, std::span<float> values) {
@@ -95,19 +120,16 @@ void convertThrough(const Execution &execution) {
 void executeIntegerLanes(const Execution &execution) {
   const isa::Step &step = execution.step;
   const isa::InstructionInfo &info = infoOf(step.opcode);
-  Lanes<int64_t> a;
-  Lanes<int64_t> b{};
-  if (info.find(Field::Value)) {
-    const double value = isa::decodeValue(step[Field::Value]);
-    b.fill(std::fabs(value) <= 0x1p31 ? static_cast<int64_t>(value) : 0);
-  }
+  Integers a{};
+  Integers b{};
+  if (info.find(Field::Value))
+    b.fill(scalarOf(step));
   for (int64_t repeat = 0; repeat < step[Field::Repeats]; ++repeat) {
-    readLanes(execution, 1, repeat, a);
+    readIntegers(execution, 1, repeat, a);
     if (info.sourceCount() == 2)
-      readLanes(execution, 2, repeat, b);
-    for (int64_t lane = 0; lane < step[Field::Lanes]; ++lane)
-      a[lane] = compute(step.opcode, a[lane], b[lane]);
-    writeLanes(execution, repeat, a);
+      readIntegers(execution, 2, repeat, b);
+    compute(step.opcode, a, b);
+    writeRepeat(execution, repeat, std::as_bytes(std::span(a)).data());
   }
 }
 

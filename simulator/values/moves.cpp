@@ -5,6 +5,8 @@
 #include "simulator/values/execute.h"
 #include "simulator/values/repeat.h"
 
+#include <llvm/ADT/SmallVector.h>
+
 #include <cstring>
 
 namespace npuc::sim {
@@ -28,6 +30,18 @@ void transposeSquares(const Execution &execution) {
       std::memcpy(repeatStart(execution, 0, repeat) + row * targetRows.stride, square[row].data(),
                   kBlockBytes);
   }
+}
+
+template <typename Word>
+void spread(const Execution &execution) {
+  const isa::Range::Level blocks = execution.ranges[0].inner;
+  const auto *source = reinterpret_cast<const Word *>(execution.operands[1]);
+  // The blocks may overwrite the values.
+  const llvm::SmallVector<Word, isa::kRepeatBytes> values(source, source + blocks.count);
+  std::byte *target = execution.operands[0];
+  for (int64_t block = 0; block < blocks.count; ++block)
+    std::fill_n(reinterpret_cast<Word *>(target + block * blocks.stride), kBlockBytes / sizeof(Word),
+                Word{values[block]});
 }
 
 /// Whether an element at `offset` from the range's start lies wholly in one of its runs.
@@ -72,13 +86,7 @@ void select(const Execution &execution) {
 } // namespace
 
 void executeSpread(const Execution &execution) {
-  const int64_t size = byteSize(execution.step.dtype());
-  const isa::Range::Level &blocks = execution.ranges[0].inner;
-  // The blocks may overwrite the values.
-  const std::vector<std::byte> values(execution.operands[1], execution.operands[1] + blocks.count * size);
-  for (int64_t block = 0; block < blocks.count; ++block)
-    for (int64_t lane = 0; lane < kBlockBytes; lane += size)
-      std::memcpy(execution.operands[0] + block * blocks.stride + lane, &values[block * size], size);
+  byteSize(execution.step.dtype()) == 2 ? spread<uint16_t>(execution) : spread<uint32_t>(execution);
 }
 
 void executeGather(const Execution &execution) {
