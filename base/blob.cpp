@@ -19,8 +19,9 @@ namespace {
 
 /// Faulting a large tensor in page by page takes longer than filling it.
 void preferHugePages(void *start, size_t space) {
-  if (std::align(kHugePageBytes, kHugePageBytes, start, space))
-    madvise(start, space - space % kHugePageBytes, MADV_HUGEPAGE);
+  constexpr size_t hugePage = 2 << 20;
+  if (std::align(hugePage, hugePage, start, space))
+    madvise(start, space - space % hugePage, MADV_HUGEPAGE);
 }
 
 /// The system reads them from the file again when they are next touched.

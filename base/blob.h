@@ -10,7 +10,6 @@
 
 namespace npuc {
 
-constexpr size_t kHugePageBytes = 2 << 20;
 /// Fewer bytes are not worth deferring, or dropping after a reading.
 constexpr int64_t kLeastDeferredBytes = 1 << 20;
 

@@ -30,8 +30,8 @@ std::error_code statusOf(int result) {
 
 /// Closes the stream too, since some file systems report a full disk only then.
 std::error_code writePieces(llvm::raw_fd_ostream &stream, const std::vector<Blob> &pieces) {
-  // Linux keeps what is written in whole huge pages as such, and then maps it at next to no cost.
-  stream.SetBufferSize(kHugePageBytes);
+  // Linux caches large aligned writes in large folios, which a reader then maps several times as fast.
+  stream.SetBufferSize(1 << 20);
   for (const Blob &piece : pieces)
     stream << piece.momentary().text();
   stream.close();

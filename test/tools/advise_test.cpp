@@ -1,3 +1,4 @@
+#include "api/advice/changes.h"
 #include "base/npz.h"
 #include "support/commands.h"
 #include "support/graphs.h"
@@ -110,4 +111,20 @@ TEST_CASE("a cast that the input's type makes needless folds away", "[advise]") 
   succeeds(Words{"verify", folder / "m.onnx", "--range", type[1][2] == 'f' ? "m=-9:9" : "m=0:1",
                  "--tolerance", "0"} +
            type);
+}
+
+TEST_CASE("for a large model, the advice of int8 spares the search for harmful layers", "[advise]") {
+  const Streaming job;
+  const onnx_io::OnnxFile file(job.model);
+  const Compilation compilation(file, {.inputShapes = "x:4,1024"});
+  BucketSet plans = compilation.compile();
+  const auto lastFlagsAt = [&](int64_t macs) {
+    plans.buckets.back().plan.kernels.front().usefulMacs = macs;
+    for (const Change &change : possibleChanges(compilation, plans, {.samples = "s.npz"}))
+      if (std::ranges::count(change.flags, "--calibrate") > 0)
+        return Words(change.flags.end() - 2, change.flags.end());
+    return Words();
+  };
+  CHECK(lastFlagsAt(1'000'000) == Words{"--calibrate", "s.npz"});
+  CHECK(lastFlagsAt(2'000'000'000'000) == Words{"--tolerance", "1"});
 }

@@ -32,13 +32,28 @@ def report(name: str, folder: Path, scratch: Path) -> None:
     )
 
 
+def report_precisions(folder: Path, scratch: Path) -> None:
+    """Without the replay, which random weights may cause in one precision and not in another."""
+    artifact, inputs = scratch / "model.npu", folder / "inputs.npz"
+    precisions = {"fp16": (), "bf16": (), "int8": ("--calibrate", inputs, "--tolerance", 1)}
+    compiling = NPUC, "compile", folder / "model.onnx", "-o", artifact, "--target", "ascend910b2"
+    cells = []
+    for precision, flags in precisions.items():
+        measure_once((*compiling, "--precision", precision, *flags))
+        run = measure(NPUC, "run", artifact, "--inputs", inputs, "--threads", 1, "--allow-overflow")
+        cells.append(f"{precision} {run.seconds:.3f} s")
+    print(f"\nRuns of {folder.name} on ascend910b2: {', '.join(cells)}")
+
+
 def main() -> None:
     ratios = ["Compile", "With the cache", "Run", "Timing alone", "Checker over run", "Gain of two threads"]
     print_headings(["Workload"], ["ONNX Runtime", *ratios, "Compile's memory"])
     with tempfile.TemporaryDirectory() as scratch:
-        for workload in WORKLOADS:
-            if workload.name in MODELS:
-                report(workload.name, exported(workload, NPUC.parents[1] / "bench"), Path(scratch))
+        chosen = [workload for workload in WORKLOADS if workload.name in MODELS]
+        folders = {workload.name: exported(workload, NPUC.parents[1] / "bench") for workload in chosen}
+        for name, folder in folders.items():
+            report(name, folder, Path(scratch))
+        report_precisions(folders[MODELS[0]], Path(scratch))
 
 
 if __name__ == "__main__":
