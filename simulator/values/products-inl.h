@@ -32,7 +32,7 @@ constexpr int64_t kRows = kLanes == 16 ? 8 : 4;
 // of them make a row of a fractal, and adds their products to a vector of sums.
 
 template <int64_t Depth>
-struct Floats {
+struct Singles {
   using Word = float;
   using Vector = hn::Vec<RowTag<Word>>;
   static constexpr int64_t kDepth = Depth;
