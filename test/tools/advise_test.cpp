@@ -115,7 +115,7 @@ TEST_CASE("a cast that the input's type makes needless folds away", "[advise]") 
 
 TEST_CASE("for a large model, the advice of int8 spares the search for harmful layers", "[advise]") {
   const Streaming job;
-  const onnx_io::OnnxFile file(job.model);
+  const onnx_io::OnnxFile file{job.model};
   const Compilation compilation(file, {.inputShapes = "x:4,1024"});
   BucketSet plans = compilation.compile();
   const auto lastFlagsAt = [&](int64_t macs) {

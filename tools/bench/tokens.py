@@ -1,4 +1,4 @@
-"""Prints the host's time for one token of a decoder with a cache, as Optimum exports it, beside ONNX Runtime's."""
+"""Prints the host's time for one token of a decoder that Optimum has exported, beside ONNX Runtime's."""
 
 import argparse
 import tempfile
