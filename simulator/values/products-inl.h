@@ -156,8 +156,10 @@ HWY_INLINE void multiplyBlock(const Product<Kind> &product, Stager &stager, int6
       product.left + (row - row % kFractalRows) * product.paddedK + row % kFractalRows * depth;
   int64_t undone = product.k;
   for (; undone >= depth; undone -= depth, fractal += kFractalRows * depth) {
-    stager.useSpareTime();
-    HWY_UNROLL(16)
+    // Smaller blocks are rare, and not worth the code.
+    if constexpr (Rows * Width == 2 * kRows && Rows > 1 && kLanes > 4)
+      stager.useSpareTime();
+    HWY_UNROLL(2)
     for (int64_t k = 0; k < depth; ++k)
       addProducts<Kind>(fractal + k, right, sums);
   }
