@@ -135,9 +135,10 @@ public:
     compiled_.work.addWork(ranked.front().statistics);
     compiled_.cycles += ranked.front().statistics.cycles - target_.launchCycles();
     // The vector cores of one cube core may both read a tile that only one of them writes.
-    if (ranked.front().kernel.subBlocks == 1)
-      std::ranges::copy(compute::overwritableArguments(work.dags, dag),
-                        std::back_inserter(compiled_.overwritable));
+    const tile::Kernel &best = ranked.front().kernel;
+    for (const auto &[read, written] : compute::overwritableArguments(work.dags, dag))
+      if (best.subBlocks == 1 && !best.buffers[read].isReadBeyondTiles)
+        compiled_.overwritable.emplace_back(read, written);
     std::vector<tiling::Variant> variants = variantsOf(dag, std::move(ranked.front()), options);
     *compiled_.leastCycles += variants.front().candidate.statistics.cycles - target_.launchCycles();
     const tiling::Variant &common =

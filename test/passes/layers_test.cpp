@@ -167,3 +167,17 @@ TEST_CASE("attention agrees with the reference", "[property]") {
   });
   CHECK(chains >= cases / 8);
 }
+
+TEST_CASE("a halo that is as wide as its map is still not a whole row in every tile", "[layers]") {
+  Random random(7);
+  Block block(random);
+  block.dtype = GENERATE(DType::F32, DType::F16);
+  const Window window{.size = 3, .padBefore = 1, .padAfter = 1};
+  ValueId x = block.input({1, 2, 3, GENERATE(17, 18, 33)});
+  for (int layers = GENERATE(2, 3); layers > 0; --layers)
+    x = block.conv(x, 2, window);
+  const ir::Graph graph = returning(block.builder, x);
+  checkAgainstReference(graph, randomInputs(random, graph),
+                        optionsFor(GENERATE("generic", "ascend910b2"), Precision::Origin),
+                        block.dtype == DType::F32 ? 5e-5 : 1e-2);
+}

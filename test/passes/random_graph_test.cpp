@@ -360,6 +360,16 @@ TEST_CASE("any merges without a cycle keep a tangle's values, and leave no group
   });
 }
 
+TEST_CASE("no result overwrites an operand whose loads take other tiles' elements along", "[tangle]") {
+  const ir::Graph graph = importOnnx(17, R"(g (float[4,3,6] x, float[6,3,4] w) => (float y) {
+      t = Transpose<perm = [2,1,0]>(x) m = Mul(t, w) s = Add(m, t) a = Abs(t) y = Add(s, a) })");
+  CompileOptions options =
+      optionsFor("ascend910b2", Precision::Origin, {"cores=1", "flag_ids=2", "ub_bytes=12288"});
+  options.switches.set("Sequence", false);
+  Random random(0);
+  checkAgainstReference(graph, randomInputs(random, graph), options, 1e-5);
+}
+
 TEST_CASE("a layout goes once its last reader has a copy of it", "[tangle]") {
   const ir::Graph graph = importOnnx(17, R"(g (float[16,3,3] x, float[3,4,2] w, float[4,6] s) => (float y) {
       up = ConvTranspose<strides = [2]>(x, w)

@@ -115,6 +115,8 @@ void startLoad(Emitter &emitter, const compute::Step &step, const Box &box, cons
     return emitter.builder.emit(Opcode::CopyGmToUb, {halves.staged, halves.gm});
   }
   const Arrival arrival(emitter, step, box);
+  if (arrival.route.hasGaps)
+    emitter.builder.noteReadBeyondTiles(step.access.argument);
   if (!step.operandLengths.empty())
     return copyRealPart(emitter, step, arrival.route, copied, box);
   if (!step.storedAs)

@@ -50,6 +50,8 @@ public:
     for (int axis = columnAxis_ + 1; axis < count(box) - 1; ++axis) {
       firstRow_ = firstRow_ * whole[axis].extent +
                   (box_[axis] == whole[axis] ? 0 : box_[axis].start - whole[axis].start);
+      ensure(rows_.most() <= 1 || box_[axis].extent.isConstant(),
+             "the rows of sums lie as densely in their tile");
       rows_ = rows_ * box_[axis].extent;
     }
   }

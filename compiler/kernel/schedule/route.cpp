@@ -83,10 +83,10 @@ std::optional<Route> packedRouteOf(const Access &access, const Shape &shape, DTy
   for (bool isWhole = true; axis != route.order.rend() && box[*axis].extent.most() > 1;
        ++axis, ++route.packedAxes) {
     const int64_t stride = access.strides[*axis];
-    const bool continues = mayHaveGaps ? std::abs(stride) < layout.elements + lanesPerBlock(dtype)
-                                       : isWhole && stride == layout.elements;
-    if (!continues)
+    const bool adjoins = isWhole && stride == layout.elements;
+    if (!adjoins && !(mayHaveGaps && std::abs(stride) < layout.elements + lanesPerBlock(dtype)))
       break;
+    route.hasGaps |= !adjoins;
     layout.strides[*axis] = stride;
     layout.elements += (box[*axis].extent.most() - 1) * std::abs(stride);
     elements *= box[*axis].extent.most();

@@ -11,6 +11,8 @@ struct Route {
   bool isDirect;
   /// In a packed layout: the last so many of `order` are one run, with any gaps that they have in GM.
   int packedAxes = 0;
+  /// The run also takes elements that are not the tile's.
+  bool hasGaps = false;
 };
 
 /// A copy needs rows that are contiguous on both sides. So a tensor whose lanes run along another axis than

@@ -22,6 +22,7 @@ public:
 
   /// Declares a buffer in the current block. A depth of zero is chosen later. One in GM is workspace.
   int addBuffer(isa::Memory memory, DType dtype, int64_t elements, int64_t depth = 0);
+  void noteReadBeyondTiles(int argument) { kernel_.buffers[argument].isReadBeyondTiles = true; }
   int bufferCount() const { return static_cast<int>(kernel_.buffers.size()); }
   int64_t elementsOf(int buffer) const { return kernel_.buffers[buffer].elements; }
   /// A buffer in UB that holds these numbers from the start of the kernel.

@@ -25,6 +25,8 @@ struct Buffer {
   bool isWorkspace = false;
   /// The contents of a constant in GM that belongs to this tiling.
   std::vector<int32_t> table;
+  /// Of an argument: its loads take elements of other tiles along, so no result can take its place.
+  bool isReadBeyondTiles = false;
 
   bool isArgument() const { return memory == isa::Memory::GM && !isWorkspace && table.empty(); }
 

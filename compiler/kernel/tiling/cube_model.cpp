@@ -78,6 +78,10 @@ Rows CubeModel::haloOf(const Rows &rows) const {
   return halo;
 }
 
+bool CubeModel::readsWholeRows(const CubeTiling &tiling) const {
+  return tiling.dividesWholeRows && tiling.rows[1] == step_.shape[step_.shape.size() - 2];
+}
+
 int64_t CubeModel::leftPlaneBytes(const CubeTiling &tiling) const {
   const Rows halo = haloOf(tiling.rows);
   return tiling.images * roundUp(halo[0] * halo[1], geometry().windows.empty() ? kFractalRows : 1) *

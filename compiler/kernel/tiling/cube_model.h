@@ -35,6 +35,8 @@ struct CubeTiling {
   int64_t columnTrips = 1;
   /// Whole maps of a convolution, which share each load of its weights.
   int64_t images = 1;
+  /// The tiles divide whole rows, and not the halo of a part of one, whose width varies at the edges.
+  bool dividesWholeRows = true;
 
   int64_t positions() const { return images * rows[0] * rows[1]; }
   double tiles() const { return static_cast<double>(rowTrips * columnTrips); }
@@ -66,6 +68,8 @@ public:
   Rows rowExtents() const;
   /// What those rows of the result read of the left operand.
   Rows haloOf(const Rows &rows) const;
+  /// Whether that of every tile is of whole rows. The widest may be so where the others are not.
+  bool readsWholeRows(const CubeTiling &tiling) const;
   int64_t leftPlaneBytes(const CubeTiling &tiling) const;
   int64_t sumsBytes(const CubeTiling &tiling) const;
 

@@ -302,13 +302,15 @@ std::optional<LayerPlan> LayerPlanner::planFetched(int step, const CubeTiling &t
 
 /// Time falls and then rises as tiles shrink, so the search ends at the first rise.
 std::optional<LayerPlanner::OperandPlan> LayerPlanner::bestOperandInRows(int step, const Rows &halo,
-                                                                         const Rows &rows, const Room &room) {
+                                                                         bool isOfWholeRows, const Rows &rows,
+                                                                         const Room &room) {
   std::optional<OperandPlan> best;
   for (const int64_t planes : layers_.at(step).planeChoices) {
     const CubeTiling tiling{.rows = rows,
                             .columnPlanes = planes,
                             .rowTrips = ceilDiv(halo[0], rows[0]) * ceilDiv(halo[1], rows[1]),
-                            .columnTrips = ceilDiv(dag_.steps[step].contraction.planes, planes)};
+                            .columnTrips = ceilDiv(dag_.steps[step].contraction.planes, planes),
+                            .dividesWholeRows = isOfWholeRows};
     std::optional<LayerPlan> plan = planLayer(step, tiling, room);
     if (plan && best && plan->cycles.total() > kClearRise * best->plan.cycles.total())
       break;
@@ -318,23 +320,22 @@ std::optional<LayerPlanner::OperandPlan> LayerPlanner::bestOperandInRows(int ste
   return best;
 }
 
-const std::optional<LayerPlanner::OperandPlan> &LayerPlanner::bestOperand(int step, const Rows &halo,
-                                                                          const Room &room) {
-  const auto [entry, isNew] = operands_.try_emplace({step, halo, room});
+const std::optional<LayerPlanner::OperandPlan> &
+LayerPlanner::bestOperand(int step, const Rows &halo, bool isOfWholeRows, const Room &room) {
+  const auto [entry, isNew] = operands_.try_emplace({step, halo, isOfWholeRows, room});
   std::optional<OperandPlan> &best = entry->second;
   if (!isNew)
     return best;
-  const compute::Contraction &geometry = dag_.steps[step].contraction;
   // The positions of a tile are consecutive: several whole rows, or a part of one.
   std::vector<Rows> rowChoices;
-  if (halo[0] > 1 && halo[1] == geometry.leftShape[geometry.leftShape.size() - 2])
+  if (halo[0] > 1 && isOfWholeRows)
     for (const int64_t height : fractionsOf(halo[0], 1))
       rowChoices.push_back({height, halo[1]});
   const int64_t granule = layers_.at(step).contractions.empty() ? kFractalRows / 4 : kFractalRows;
   for (const int64_t width : fractionsOf(halo[1], granule))
     rowChoices.push_back({1, width});
   for (const Rows &rows : rowChoices) {
-    std::optional<OperandPlan> found = bestOperandInRows(step, halo, rows, room);
+    std::optional<OperandPlan> found = bestOperandInRows(step, halo, isOfWholeRows, rows, room);
     if (found && best && found->plan.cycles.total() > kClearRise * kClearRise * best->plan.cycles.total())
       break;
     if (found && (!best || found->plan.cycles.total() < best->plan.cycles.total()))
@@ -357,9 +358,10 @@ std::optional<LayerPlan> LayerPlanner::planHeld(int step, const CubeTiling &tili
   std::optional<Product> product = model.fitted({.holdsLeft = true}, false, tiling, own, limits_);
   // Rounding lets tiles of other widths find the same plan for their operand.
   room[indexOf(Memory::UB)] -= room[indexOf(Memory::UB)] % (target_.capacity(Memory::UB) / 8);
-  if (!product || !bestOperand(step, model.haloOf(tiling.rows), room))
+  if (!product || !bestOperand(step, model.haloOf(tiling.rows), model.readsWholeRows(tiling), room))
     return std::nullopt;
-  const OperandPlan &operand = bestOperand(step, model.haloOf(tiling.rows), room).value();
+  const OperandPlan &operand =
+      bestOperand(step, model.haloOf(tiling.rows), model.readsWholeRows(tiling), room).value();
   product->operandTile = tileOf(model.geometry(), operand.tiling.rows, operand.tiling.columnPlanes);
   product->hasOneSlotInUb = layers_.at(step).hasOneSlotInUb;
   LayerPlan plan{.products = operand.plan.products, .cycles = model.cyclesOf(tiling, *product)};
@@ -375,7 +377,7 @@ std::optional<LayerPlan> LayerPlanner::planStreamed(int step, const CubeTiling &
   const CubeModel model(dag_.steps[step], target_);
   const compute::Contraction &geometry = model.geometry();
   const Rows halo = model.haloOf(tiling.rows);
-  if (halo[0] > 1 && halo[1] != geometry.leftShape[geometry.leftShape.size() - 2])
+  if (halo[0] > 1 && !model.readsWholeRows(tiling))
     return std::nullopt;
   room[indexOf(Memory::L1)] -= holds ? geometry.planes * model.leftPlaneBytes(tiling) : 0;
   std::optional<LayerPlan> best;
@@ -401,8 +403,10 @@ std::optional<LayerPlan> LayerPlanner::planChunks(int step, const CubeTiling &ti
   for (const Memory memory : {Memory::L1, Memory::L0C, Memory::BT})
     room[indexOf(memory)] -= own[indexOf(memory)];
   const int64_t chunks = ceilDiv(model.geometry().planes, wanted.l1Planes);
-  const CubeTiling chunk{
-      .rows = model.haloOf(tiling.rows), .columnPlanes = wanted.l1Planes, .columnTrips = chunks};
+  const CubeTiling chunk{.rows = model.haloOf(tiling.rows),
+                         .columnPlanes = wanted.l1Planes,
+                         .columnTrips = chunks,
+                         .dividesWholeRows = model.readsWholeRows(tiling)};
   std::optional<LayerPlan> operand = planLayer(step, chunk, room, true);
   if (!operand)
     return std::nullopt;

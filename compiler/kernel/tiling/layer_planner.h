@@ -51,15 +51,16 @@ private:
   };
 
   PipeCycles leastCyclesOf(int reader, const CubeTiling &tiling) const;
-  std::optional<OperandPlan> bestOperandInRows(int step, const Rows &halo, const Rows &rows,
-                                               const Room &room);
+  std::optional<OperandPlan> bestOperandInRows(int step, const Rows &halo, bool isOfWholeRows,
+                                               const Rows &rows, const Room &room);
   std::optional<LayerPlan> planLayer(int reader, const CubeTiling &tiling, Room room, bool runsAhead = false);
   std::optional<LayerPlan> planProduct(int step, const CubeTiling &tiling, const Room &room);
   std::optional<LayerPlan> planFetched(int step, const CubeTiling &tiling, Room room) const;
   std::optional<LayerPlan> planHeld(int step, const CubeTiling &tiling, Room room);
   std::optional<LayerPlan> planStreamed(int step, const CubeTiling &tiling, Room room, bool holds);
   std::optional<LayerPlan> planChunks(int step, const CubeTiling &tiling, const Product &wanted, Room room);
-  const std::optional<OperandPlan> &bestOperand(int step, const Rows &halo, const Room &room);
+  const std::optional<OperandPlan> &bestOperand(int step, const Rows &halo, bool isOfWholeRows,
+                                                const Room &room);
 
   std::optional<int64_t> planesForUb(int reader, const CubeTiling &tiling, int64_t bytes) const;
   double ubBytesOfPlane(int reader, const CubeTiling &tiling) const;
@@ -78,7 +79,7 @@ private:
   int64_t c0_;
   bool isPooled_;
   std::map<int, Layer> layers_;
-  std::map<std::tuple<int, Rows, Room>, std::optional<OperandPlan>> operands_;
+  std::map<std::tuple<int, Rows, bool, Room>, std::optional<OperandPlan>> operands_;
 };
 
 } // namespace npuc::tiling
